@@ -1,0 +1,78 @@
+"""A network as a DAG of blocks. Each block is an affine function of earlier ones, then an activation."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from checker.rational import Constant, Rational
+
+Array = Any  # a NumPy array of floats or Python integers, or a torch tensor
+
+
+class Linear(Protocol):
+    """The shape of a linear map, apart from its weights, so that every arithmetic can supply its own.
+
+    Each entry of a result is a plain sum of products of one weight and one entry of the operand. So with
+    integer weights and operands the result is exact while the sum of their absolute values is below 2^53.
+    """
+
+    @property
+    def inputs(self) -> int: ...
+
+    @property
+    def outputs(self) -> int: ...
+
+    def apply(self, weights: Array, x: Array) -> Array:
+        """From [rows, inputs] to [rows, outputs]."""
+
+    def transpose(self, weights: Array, y: Array) -> Array:
+        """From [rows, outputs] to [rows, inputs]."""
+
+
+class Activation(StrEnum):
+    IDENTITY = "identity"
+    RELU = "relu"
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A linear map of an earlier block's activated values."""
+
+    source: int
+    linear: Linear
+    weights: Constant
+    error: Rational | None = None  # a scalar: how far each weight may be from the true, irrational one
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """The variables z = sum(terms) + bias, flat and row-major. Later blocks read activation(z)."""
+
+    name: str  # of the ONNX tensor z, for people
+    size: int
+    terms: tuple[Term, ...]  # several may have one source
+    bias: Constant  # [size]
+    activation: Activation = Activation.IDENTITY
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Block 0 is the inputs X, with no terms. The last block is the outputs Y. Neither has an activation."""
+
+    blocks: tuple[Block, ...]
+
+    @property
+    def inputs(self) -> int:
+        return self.blocks[0].size
+
+    @property
+    def outputs(self) -> int:
+        return self.blocks[-1].size
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Variables are numbered through the blocks: block k holds starts[k] up to starts[k + 1]."""
+        return np.cumsum([0, *(block.size for block in self.blocks)])

@@ -1,0 +1,35 @@
+"""What a check found."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from checker.errors import Exit
+
+
+class Outcome(StrEnum):
+    PROVED = "proved"
+    VIOLATED = "violated"  # the witness is a counterexample over the reals
+    EMPTY_REGION = "empty-region"  # no input meets the property's conditions on inputs
+    UNCONFIRMED = "unconfirmed"  # the witness is not one over the reals
+    REJECTED = "rejected"  # also when the certificate is about other files: the rule is then "hash"
+
+
+@dataclass(frozen=True)
+class Report:
+    outcome: Outcome
+    model: Path | None = None  # the files that were read; None if the header was rejected
+    property: Path | None = None
+    model_sha256: str | None = None
+    property_sha256: str | None = None
+    arithmetic: tuple[str, ...] = ()  # those that the certificate's steps used: "limbs", "rationals"
+    nodes: int = 0
+    leaves: int = 0
+    seconds: float = 0.0
+    node: int | None = None  # where, by which rule and why it was rejected or not confirmed
+    rule: str | None = None
+    reason: str | None = None
+
+    def exit_code(self) -> Exit:
+        codes = {Outcome.PROVED: Exit.PROVED, Outcome.VIOLATED: Exit.VIOLATED, Outcome.EMPTY_REGION: Exit.EMPTY_REGION}
+        return codes.get(self.outcome, Exit.UNDECIDED)

@@ -1,0 +1,1 @@
+"""The search for counterexamples and certificates. Nothing in it is trusted."""

@@ -1,0 +1,60 @@
+"""What a run found, and how it is going."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+
+from checker.errors import Exit
+
+
+class Verdict(StrEnum):
+    SAT = "sat"
+    UNSAT = "unsat"
+    UNKNOWN = "unknown"
+    TIMEOUT = "timeout"
+
+
+@dataclass(frozen=True)
+class Witness:
+    """A counterexample. At least one of the two replays confirmed it."""
+
+    inputs: tuple[str, ...]  # exact: plain decimals, or "p/q" for a number that has no decimal
+    outputs: tuple[float, ...]  # from onnxruntime
+    exact: bool  # it violates the property over the reals
+    onnxruntime: bool  # it does so in onnxruntime
+
+
+@dataclass
+class Statistics:
+    read_seconds: float = 0.0
+    search_seconds: float = 0.0
+    check_seconds: float = 0.0
+    nodes: int = 0
+    leaves: int = 0
+    returned_leaves: int = 0  # rejected by the checker, and searched again
+    certificate_bytes: int = 0  # before compression
+    device: str = "cpu"
+
+
+@dataclass(frozen=True)
+class Progress:
+    phase: str  # "read", "attack", "root", "search" or "check"
+    seconds: float
+    nodes: int = 0
+    open: int = 0
+    closed: float = 0.0  # the share of the tree that is closed, or checked
+
+
+@dataclass(frozen=True)
+class Result:
+    verdict: Verdict
+    witness: Witness | None = None
+    empty_region: bool = False  # unsat, but only because no input meets the conditions on inputs
+    reason: str | None = None  # why the verdict is unknown
+    certificate: Path | None = None  # where one was written
+    statistics: Statistics = field(default_factory=Statistics)
+
+    def exit_code(self) -> Exit:
+        if self.verdict is Verdict.UNSAT:
+            return Exit.EMPTY_REGION if self.empty_region else Exit.PROVED
+        return Exit.VIOLATED if self.verdict is Verdict.SAT else Exit.UNDECIDED
