@@ -1,0 +1,44 @@
+"""The user's files, plain or gzipped."""
+
+import gzip
+import hashlib
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedIOBase, BytesIO
+from pathlib import Path
+
+from checker.errors import InputError
+
+MAX_BYTES = 2**31  # of one file, unpacked
+PIECE = 2**20
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turns a failure to read or unpack the file into an InputError that names it."""
+    try:
+        yield
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def open_binary(path: Path) -> BufferedIOBase:
+    """A stream of the unpacked bytes. Damage shows only as it is read, so read it inside `reading(path)`."""
+    with reading(path):
+        return gzip.open(path) if path.name.endswith(".gz") else path.open("rb")
+
+
+def read_bytes(path: Path) -> bytes:
+    """The unpacked bytes, at most MAX_BYTES of them."""
+    content = BytesIO()
+    with reading(path), open_binary(path) as stream:
+        while piece := stream.read(PIECE):
+            if content.tell() + len(piece) > MAX_BYTES:
+                raise InputError(f"{path} holds more than the limit of {MAX_BYTES:,} bytes")
+            content.write(piece)
+    return content.getvalue()
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
