@@ -1,0 +1,115 @@
+"""Boolean structure as a file spells it, and its flattening into a Formula of the same size."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+
+from checker.decimals import implied_limit
+from checker.formula import Atom, Case, Formula
+
+
+@dataclass(slots=True)
+class Bound:
+    """X_index <= limit if upper, else X_index >= limit: the common atom, in a form that is quick to read."""
+
+    upper: bool
+    index: int
+    limit: Decimal
+
+    def atom(self) -> Atom:
+        if self.upper:
+            return Atom({self.index: Decimal(1)}, {}, self.limit.copy_negate(), False)
+        return Atom({self.index: Decimal(-1)}, {}, self.limit, False)
+
+
+@dataclass(slots=True)
+class Junction:
+    conjunctive: bool
+    parts: list[Condition]  # at least two
+
+
+@dataclass(slots=True)
+class Not:
+    part: Condition
+
+
+Condition = Bound | Atom | Junction | Not
+
+
+def truth(value: bool) -> Atom:
+    """0 <= 0, or 0 < 0."""
+    return Atom({}, {}, Decimal(0), not value)
+
+
+def junction(conjunctive: bool, parts: list[Condition]) -> Condition:
+    if not parts:
+        return truth(conjunctive)
+    return parts[0] if len(parts) == 1 else Junction(conjunctive, parts)
+
+
+def flatten(conditions: list[Condition], inputs: int, outputs: int) -> Formula:
+    """The conjunction of the conditions, with negations pushed to the atoms and like junctions merged."""
+    formula = Formula(inputs, outputs, [], [Case()], [])
+    # Each entry: the parts still to be read, whether they are negated, and the case or the disjunction that they join.
+    stack: list[tuple[Iterator[Condition], bool, Case | list[int]]] = [(iter(conditions), False, formula.cases[0])]
+    while stack:
+        parts, negated, parent = stack[-1]
+        for part in parts:
+            if isinstance(part, Bound) and not negated and isinstance(parent, Case):
+                _narrow(parent, part.upper, part.index, part.limit)
+            elif isinstance(part, Not):
+                stack.append((iter([part.part]), not negated, parent))
+                break
+            elif isinstance(part, Junction):
+                holder = _case(formula, parent) if part.conjunctive != negated else _disjunction(formula, parent)
+                stack.append((iter(part.parts), negated, holder))
+                break
+            else:
+                atom = part.atom() if isinstance(part, Bound) else part
+                _add(formula, _case(formula, parent), _negation(atom) if negated else atom)
+        else:
+            stack.pop()
+    return formula
+
+
+def _case(formula: Formula, parent: Case | list[int]) -> Case:
+    if isinstance(parent, Case):
+        return parent
+    parent.append(len(formula.cases))
+    formula.cases.append(Case())
+    return formula.cases[-1]
+
+
+def _disjunction(formula: Formula, parent: Case | list[int]) -> list[int]:
+    if isinstance(parent, list):
+        return parent
+    parent.ors.append(len(formula.ors))
+    formula.ors.append([])
+    return formula.ors[-1]
+
+
+def _negation(atom: Atom) -> Atom:
+    inputs = {index: coefficient.copy_negate() for index, coefficient in atom.inputs.items()}
+    outputs = {index: coefficient.copy_negate() for index, coefficient in atom.outputs.items()}
+    return Atom(inputs, outputs, atom.constant.copy_negate(), not atom.strict)
+
+
+def _narrow(case: Case, upper: bool, index: int, limit: Decimal) -> None:
+    side = case.upper if upper else case.lower
+    if index not in side or (limit < side[index] if upper else limit > side[index]):
+        side[index] = limit
+
+
+def _add(formula: Formula, case: Case, atom: Atom) -> None:
+    if not atom.outputs and not atom.inputs and (atom.constant < 0 if atom.strict else atom.constant <= 0):
+        return
+    if not atom.outputs and len(atom.inputs) == 1:
+        [(index, coefficient)] = atom.inputs.items()
+        limit, exact = implied_limit(coefficient, atom.constant)
+        _narrow(case, coefficient > 0, index, limit)
+        if exact and not atom.strict:
+            return
+    case.atoms.append(len(formula.atoms))
+    formula.atoms.append(atom)

@@ -1,0 +1,225 @@
+"""Reads VNN-LIB 1.0: one pass, without recursion, in exact decimals."""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal, DecimalException, localcontext
+from pathlib import Path
+
+from checker.decimals import LIMITS, exact_context
+from checker.errors import InputError
+from checker.formula import Formula
+from checker.readers.files import read_bytes, sha256
+from checker.readers.logic import Bound, Condition, flatten, truth
+from checker.readers.operators import OPERATORS, Value, apply, conditions
+from checker.readers.terms import Malformed, Term, Variable
+
+MAX_DEPTH = 10_000
+
+# Possessive quantifiers never backtrack, so every match takes linear time.
+_BLANK = r"\s*+(?:;[^\r\n]*+\s*+)*+"
+_NUMBER = r"[+-]?+(?:\d++\.?+\d*+|\.\d++)(?:[eE][+-]?+\d++)?+"
+_NAME = r"[XY]_(?:0|[1-9]\d{0,8}+)"
+_WORD = r'"(?:[^"]|"")*+"|\|[^|]*+\||[^\s();"|]++'
+# Nearly all of a large file is bounds on inputs and declarations. Each is matched whole, as a short cut.
+_BOUND = rf"\(([<>])= (X_\d++) ({_NUMBER})\)"
+_PLAIN_COMMAND = re.compile(rf"{_BLANK}(\((?:assert {_BOUND}|declare-const ({_NAME}) Real)\))", re.ASCII)
+_TOKEN = re.compile(rf"{_BLANK}([()]|{_WORD}|.|\Z)", re.ASCII)
+_BOUND_OR_TOKEN = re.compile(rf"{_BLANK}({_BOUND}|[()]|{_WORD}|.|\Z)", re.ASCII)
+
+_IGNORED = ("set-logic", "set-info", "set-option", "get-model", "get-value", "get-info")
+_FINAL = ("check-sat", "exit")
+_VERSION_2 = ("vnnlib-version", "declare-network")
+
+
+@dataclass(frozen=True)
+class Property:
+    formula: Formula
+    sha256: str  # of the unpacked bytes
+
+
+def read_property(path: Path) -> Property:
+    data = read_bytes(path)
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text ({error.reason} at byte {error.start})") from error
+    return Property(parse_property(text, str(path)), sha256(data))
+
+
+def parse_property(text: str, source: str = "property") -> Formula:
+    """`source` names the text in messages."""
+    parser = _Parser(text)
+    try:
+        with localcontext(exact_context()):
+            parser.read_commands()
+        inputs, outputs = (_count(kind, parser.variables, source) for kind in "XY")
+        return flatten(parser.assertions, inputs, outputs)
+    except (Malformed, DecimalException) as error:
+        line = 1 + len(re.findall(r"\r\n?|\n", text[: parser.blamed]))
+        cause = error if isinstance(error, Malformed) else f"a number is out of range: {LIMITS}"
+        raise InputError(f"{source}, line {line}: {cause}") from None
+
+
+def _count(kind: str, variables: dict[str, Variable], source: str) -> int:
+    indices = {index for letter, index in variables.values() if letter == kind}
+    count = next(index for index in range(len(indices) + 1) if index not in indices)
+    if count == 0 or count < len(indices):
+        raise InputError(f"{source}: {kind}_{count} is not declared; variables are numbered from 0, without gaps")
+    return count
+
+
+def _quoted(word: str) -> str:
+    return repr(word if len(word) <= 40 else word[:40] + "...")
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.position = 0
+        self.blamed = 0  # where the thing being read begins
+        self.variables: dict[str, Variable] = {}
+        self.assertions: list[Condition] = []
+        self.bounds: dict[str, Bound] = {}  # by spelling: the branches of a large disjunction repeat them
+        self.ended_by: str | None = None
+        self.number = exact_context().create_decimal
+
+    def read_commands(self) -> None:
+        while True:
+            if self.ended_by is None and (match := _PLAIN_COMMAND.match(self.text, self.position)):
+                self.blamed, self.position = match.span(1)
+                _, sign, name, limit, declared = match.groups()
+                if declared:
+                    self.declare(declared)
+                else:
+                    self.assertions.append(self.bound(sign, name, limit))
+            elif (token := self.token()) == "(":
+                self.command()
+            elif token == ")":
+                raise Malformed("unbalanced brackets: this ')' closes nothing")
+            elif token:
+                raise Malformed(f"expected a command in brackets, found {_quoted(token)}")
+            else:
+                return
+
+    def token(self) -> str:
+        """The next one, or "" at the end of the text."""
+        match = next(_TOKEN.finditer(self.text, self.position))
+        self.blamed, self.position = match.span(1)
+        return match[1]
+
+    def command(self) -> None:
+        start = self.blamed
+        name = self.token()
+        if name == "assert":
+            if self.ended_by:
+                raise Malformed(f"an assert after '{self.ended_by}' is ambiguous: it may or may not be meant to count")
+            self.assertions.append(self.assertion(start))
+        elif name in ("declare-const", "declare-fun"):
+            self.declaration(name, self.arguments(start))
+        elif name in _IGNORED:
+            self.arguments(start)
+        elif name in _FINAL:
+            if self.arguments(start):
+                raise Malformed(f"'{name}' takes no arguments")
+            self.ended_by = name
+        elif name in _VERSION_2:
+            raise Malformed(f"'{name}' is VNN-LIB 2.0; only VNN-LIB 1.0 is supported")
+        elif name:
+            raise Malformed(f"the command {_quoted(name)} is not supported")
+        else:
+            raise self.unclosed(start)
+
+    def unclosed(self, start: int) -> Malformed:
+        self.blamed = start
+        return Malformed("unbalanced brackets: this '(' is never closed")
+
+    def arguments(self, start: int) -> list[str]:
+        """The tokens up to the command's closing bracket."""
+        tokens: list[str] = []
+        depth = 1
+        while token := self.token():
+            if token in ('"', "|"):
+                raise Malformed(f"this {token} is never closed")
+            if token == "assert":  # or a misplaced bracket would silently drop it
+                raise Malformed("an assert inside another command: a ')' is missing before it")
+            depth += (token == "(") - (token == ")")
+            if depth == 0:
+                self.blamed = start
+                return tokens
+            tokens.append(token)
+        raise self.unclosed(start)
+
+    def declaration(self, command: str, arguments: list[str]) -> None:
+        match command, arguments:
+            case ("declare-const", [name, sort]) | ("declare-fun", [name, "(", ")", sort]):
+                if not re.fullmatch(_NAME, name, re.ASCII):
+                    raise Malformed(f"variables are named X_0, X_1, ... and Y_0, Y_1, ..., not {_quoted(name)}")
+                if sort != "Real":
+                    raise Malformed(f"{name} must be declared Real, not {_quoted(sort)}")
+                self.declare(name)
+            case _:
+                raise Malformed("expected (declare-const NAME Real) or (declare-fun NAME () Real)")
+
+    def declare(self, name: str) -> None:
+        if name in self.variables:
+            raise Malformed(f"{name} is declared twice")
+        self.variables[name] = name[0], int(name[2:])
+
+    def assertion(self, start: int) -> Condition:
+        """Evaluates each bracket as it closes, up to the one that closes the assert."""
+        operator: str | None = "assert"
+        arguments: list[Value] = []
+        outer: list[tuple[str | None, list[Value], int]] = []
+        for match in _BOUND_OR_TOKEN.finditer(self.text, self.position):
+            token = match[1]
+            if (known := self.bounds.get(token)) is not None:
+                arguments.append(known)
+                continue
+            self.blamed, self.position = match.span(1)
+            if match[2]:
+                self.bounds[token] = self.bound(*match.group(2, 3, 4))
+                arguments.append(self.bounds[token])
+            elif token == "(":
+                if len(outer) >= MAX_DEPTH:
+                    raise Malformed(f"brackets are nested more than {MAX_DEPTH} deep")
+                outer.append((operator, arguments, start))
+                operator, arguments, start = None, [], self.blamed
+            elif token == ")":
+                self.blamed = start
+                if not outer:
+                    if len(arguments) != 1:
+                        raise Malformed(f"'assert' takes one condition, and is given {len(arguments)}")
+                    return conditions("assert", arguments)[0]
+                if operator is None and len(arguments) != 1:
+                    raise Malformed("a bracket must begin with an operator")
+                value = arguments[0] if operator is None else apply(operator, arguments)
+                operator, arguments, start = outer.pop()
+                arguments.append(value)
+            elif operator is None and not arguments and token in OPERATORS:
+                operator = token
+            elif token in ("", "assert"):
+                raise self.unclosed(outer[-1][2] if token and outer else start)
+            else:
+                arguments.append(self.leaf(token, leading=operator is None and not arguments))
+        raise self.unclosed(start)
+
+    def bound(self, sign: str, name: str, limit: str) -> Bound:
+        return Bound(sign == "<", self.variable(name)[1], self.number(limit))
+
+    def variable(self, name: str) -> Variable:
+        if name not in self.variables:
+            raise Malformed(f"{_quoted(name)} is not declared")
+        return self.variables[name]
+
+    def leaf(self, word: str, leading: bool) -> Value:
+        if word.startswith(("X_", "Y_")):
+            return Term({self.variable(word): Decimal(1)}, Decimal(0))
+        if re.fullmatch(_NUMBER, word, re.ASCII):
+            return Term({}, self.number(word))
+        if word in ("true", "false"):
+            return truth(word == "true")
+        if word in OPERATORS:
+            raise Malformed(f"'{word}' must come first in its bracket")
+        if leading:
+            raise Malformed(f"the operator {_quoted(word)} is not supported")
+        raise Malformed(f"{_quoted(word)} is neither a number nor a declared variable")
