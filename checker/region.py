@@ -114,8 +114,12 @@ def satisfied(formula: Formula, case_in_bounds: Callable[[Case], bool], atom_hol
     return holds[0]
 
 
-def inhabits(formula: Formula, point: Rational) -> bool:
-    """Whether the point meets the formula when every atom that mentions an output is taken as true."""
+def inhabits(formula: Formula, point: Rational, outputs: tuple[Rational, Rational] | None = None) -> bool:
+    """Whether the point meets the formula with all outputs between these bounds.
+
+    Without bounds, every atom that mentions an output is taken as true.
+    """
+    x, *y = Rational.common([point, *(outputs or ())])
 
     def excess(index: int, limit: Decimal) -> int:
         top, bottom = limit.as_integer_ratio()
@@ -127,11 +131,11 @@ def inhabits(formula: Formula, point: Rational) -> bool:
 
     def atom_holds(number: int) -> bool:
         atom = formula.atoms[number]
-        if atom.outputs:
+        if atom.outputs and outputs is None:
             return True
-        constant, *coefficients = Rational.of_decimals([atom.constant, *atom.inputs.values()]).ints
-        terms = (coefficient * point.ints[index] for index, coefficient in zip(atom.inputs, coefficients, strict=True))
-        value = sum(terms) + constant * point.denominator
+        worst = [x.denominator, *x.ints[list(atom.inputs)], *(y[c > 0].ints[j] for j, c in atom.outputs.items())]
+        coefficients = Rational.of_decimals([atom.constant, *atom.inputs.values(), *atom.outputs.values()]).ints
+        value = sum(coefficient * factor for coefficient, factor in zip(coefficients, worst, strict=True))
         return value < 0 if atom.strict else value <= 0
 
     return satisfied(formula, in_bounds, atom_holds)

@@ -1,0 +1,197 @@
+"""The certificate's format. docs/certificate.md says what each step means."""
+
+import base64
+import binascii
+import math
+import zlib
+from decimal import Decimal
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+from checker.errors import Rejected
+from checker.rational import Ratio
+
+MAX_ENTRIES = 1 << 28  # of one array
+SLOPE_ONE = 128  # a slope is a byte over this
+CHORD = 255  # the byte that asks for the chord's slope
+
+Index = Annotated[int, Field(ge=0, lt=1 << 31)]
+Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
+Number = Annotated[
+    str,
+    StringConstraints(pattern=r"^-?[0-9]+(\.[0-9]+|/[1-9][0-9]*)?$", max_length=100_000),
+    Field(description="An exact number: an integer, a decimal or p/q."),
+]
+Packed = Annotated[str, Field(description="An array: little-endian, row-major, compressed by zlib, in base64.")]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", frozen=True, defer_build=True)
+
+
+class File(Part):
+    path: str = Field(description="Relative to the certificate.")
+    sha256: Sha256 = Field(description="Of the unpacked bytes.")
+
+
+class Header(Part):
+    format: Literal["nnproof"]
+    version: Literal[1]
+    semantics: Literal["real"]
+    claim: Literal["unsat", "sat", "empty-region"]
+    model: File
+    external_data: dict[str, Sha256] = Field({}, description="The model's weight files, by their locations in it.")
+    property: File
+    point: list[Number] | None = Field(
+        None,
+        description="For sat, the witness. For unsat, an input of the region; by default its box's lower corner.",
+    )
+    replayed: list[Literal["exact", "onnxruntime"]] = Field([], description="Where the verifier saw the witness hold.")
+
+
+class Cases(Part):
+    """One child for each case of a disjunction."""
+
+    rule: Literal["cases"]
+    node: Index
+    disjunction: Index
+    children: list[Index]
+
+
+class Variable(Part):
+    block: str
+    index: Index
+
+
+class Split(Part):
+    """One child where the variable is at most the point, and one where it is at least the point."""
+
+    rule: Literal["split"]
+    node: Index
+    variable: Variable
+    at: Number
+    children: list[Index] = Field(min_length=2, max_length=2)
+
+
+class Refute(Part):
+    """A Farkas vector, written out, whose sum is contradictory."""
+
+    rule: Literal["refute"]
+    node: Index
+    atoms: dict[Annotated[str, StringConstraints(pattern=r"^(0|[1-9][0-9]{0,8})$")], Number] = {}
+    rows: dict[str, list[Number]] = Field({}, description="By block. The rows of the other blocks get 0.")
+
+
+class Tighten(Part):
+    """A Farkas vector, written out, whose sum bounds a variable. The variable's own row is implied."""
+
+    rule: Literal["tighten"]
+    node: Index
+    variable: Variable
+    side: Literal["lower", "upper"]
+    rows: dict[str, list[Number]] = {}
+
+
+class Fold(Part):
+    """From here on, packed steps see only these variables. The others are substituted away."""
+
+    rule: Literal["fold"]
+    node: Index
+    keep: Packed = Field(description="int32 variables")
+
+
+class Slopes(Part):
+    variables: Packed = Field(description="int32")
+    values: Packed = Field(description="uint8 [variables, sums or nodes]")
+
+
+class Offsets(Part):
+    """Sparse: the three arrays have one length."""
+
+    sums: Packed = Field(description="int32")
+    variables: Packed = Field(description="int32")
+    values: Packed = Field(description="float32")
+
+
+class PackedSums(Part):
+    slopes: Slopes | None = Field(None, description="For each sum. By default, those of its node.")
+    offsets: Offsets | None = None
+
+
+class PackedTighten(PackedSums):
+    """Sums that bound variables of one block, in the row-major order of the sides that are asked for."""
+
+    variables: Packed = Field(description="int32")
+    sides: Packed = Field(description="uint8 [nodes, variables, 2]: 1 asks for the lower or the upper bound")
+
+
+class PackedRefute(PackedSums):
+    """Sums of atoms. One that is contradictory closes its node."""
+
+    nodes: Packed = Field(description="int32 [sums]: places in the batch")
+    atoms: Packed = Field(description="int32")
+    multipliers: Packed = Field(description="float32 [sums, atoms]")
+    clip: bool = Field(False, description="Whether the sums also tighten the inputs.")
+
+
+class PackedSplit(Part):
+    nodes: Packed = Field(description="int32 [splits]: places in the batch")
+    variables: Packed = Field(description="int32 [splits]")
+    points: Packed = Field(description="float32 [splits]")
+    children: Packed = Field(description="int32 [2, splits]")
+
+
+class Batch(Part):
+    """Tighten, refute and split at many nodes, in that order. A node that is not split has to be closed."""
+
+    rule: Literal["batch"]
+    nodes: Packed = Field(description="int32")
+    intervals: bool = Field(False, description="Whether each block is first narrowed by interval arithmetic.")
+    slopes: Slopes | None = Field(None, description="For each node. By default, the chords'.")
+    tighten: list[PackedTighten] = Field([], description="By ascending block.")
+    refute: PackedRefute | None = None
+    split: PackedSplit | None = None
+
+
+Step = Annotated[Cases | Split | Refute | Tighten | Fold | Batch, Field(discriminator="rule")]
+
+
+class Certificate(Part):
+    """Node 0 starts open. Each step works on open nodes, and an unsat claim holds if none is left."""
+
+    header: Header
+    steps: list[Step]
+
+
+def ratio(number: str) -> Ratio:
+    top, _, bottom = number.partition("/")  # through Decimal, since int() refuses long strings
+    return (int(Decimal(top)), int(Decimal(bottom))) if bottom else Decimal(top).as_integer_ratio()
+
+
+def unpack(text: str, dtype: str, shape: tuple[int, ...] | None = None) -> np.ndarray:
+    """An array of this shape, or a vector of any length."""
+    entries = MAX_ENTRIES >> 4 if shape is None else math.prod(shape)
+    if entries > MAX_ENTRIES:
+        raise Rejected("format", f"an array has over {MAX_ENTRIES} entries")
+    try:
+        inflater = zlib.decompressobj()
+        data = inflater.decompress(base64.b64decode(text, validate=True), entries * np.dtype(dtype).itemsize + 1)
+        if not inflater.eof or inflater.unused_data:
+            raise ValueError("it is cut short or too long")
+        array = np.frombuffer(data, dtype).reshape(-1 if shape is None else shape)
+    except (ValueError, binascii.Error, zlib.error) as error:
+        raise Rejected("format", f"a packed array is malformed: {error}") from None
+    if array.dtype.kind == "f" and not np.isfinite(array).all():
+        raise Rejected("format", "a packed array holds a number that is not finite")
+    return array
+
+
+def unpack_indices(text: str, limit: int, shape: tuple[int, ...] | None = None, *, distinct: bool = False) -> np.ndarray:
+    array = unpack(text, "<i4", shape).astype(np.int64)
+    if array.size and not (array.min() >= 0 and array.max() < limit):
+        raise Rejected("format", "an index is out of range")
+    if distinct and (np.diff(np.sort(array, axis=None)) == 0).any():
+        raise Rejected("format", "an index is repeated")
+    return array

@@ -1,0 +1,100 @@
+"""Checks a certificate against the files that it is about."""
+
+import io
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from checker.certificate import Header, Step, ratio
+from checker.errors import Rejected
+from checker.problem import Problem
+from checker.rational import Rational
+from checker.readers.files import open_binary, reading
+from checker.readers.model import read_model
+from checker.readers.vnnlib import read_property
+from checker.region import inhabits
+from checker.replay import Replay, located
+from checker.report import Outcome, Report
+from checker.stream import Reader
+from checker.theory import Theory
+from checker.witness import violates
+from checker.workers import Workers, workers
+
+
+def check_proof(
+    certificate: str | Path,
+    *,
+    model: str | Path | None = None,
+    property: str | Path | None = None,
+    threads: int | None = None,
+) -> Report:
+    """Files that are not given are found by the certificate's paths. Raises InputError if one cannot be read."""
+    start, report, folder = time.perf_counter(), Report(Outcome.REJECTED), Path(certificate).parent
+    with reading(Path(certificate)), open_binary(Path(certificate)) as stream, workers(threads) as pool:
+        try:
+            reader = Reader(io.TextIOWrapper(stream, "utf-8-sig", newline=""))
+            header = reader.header()
+            files = Path(model or folder / header.model.path), Path(property or folder / header.property.path)
+            report = replace(report, model=files[0], property=files[1])
+            check = Check(header, *files, pool)
+            report = check.report
+            check.run(reader.steps())
+            report = check.finish()
+        except Rejected as error:
+            report = replace(report, node=error.node, rule=error.rule, reason=error.reason)
+    return replace(report, seconds=time.perf_counter() - start)
+
+
+class Check:
+    """One check, which can be given the steps in instalments. Every method raises Rejected where it must."""
+
+    def __init__(self, header: Header, model_path: Path, property_path: Path, pool: Workers) -> None:
+        model, property = read_model(model_path), read_property(property_path)
+        for what, path, same in (
+            ("model", model_path, (model.sha256, model.external) == (header.model.sha256, header.external_data)),
+            ("property", property_path, property.sha256 == header.property.sha256),
+        ):
+            if not same:
+                raise Rejected("hash", f"the certificate is about another {what} than {path}: the SHA-256 differs")
+        self.header, self.problem, self.pool = header, Problem.of(model, property), pool
+        self.report = Report(Outcome.REJECTED, model_path, property_path, model.sha256, property.sha256)
+
+    @cached_property
+    def replay(self) -> Replay:
+        with located("root", 0):
+            return Replay(Theory(self.problem, inputs_only=self.header.claim == "empty-region"), self.pool)
+
+    def run(self, steps: Iterable[Step]) -> None:
+        if self.header.claim != "sat":
+            self.replay.run(steps)
+        elif any(True for _ in steps):
+            raise Rejected("witness", "a counterexample has no steps")
+
+    def finish(self) -> Report:
+        if self.header.claim == "sat":
+            return self.confirm_witness()
+        self.replay.finish()
+        # A proof about no inputs at all must not pass for a proof of safety.
+        if self.header.claim == "unsat" and not inhabits(self.problem.formula, self.point()):
+            raise Rejected("region", "the certificate shows no input that is in the region")
+        outcome = Outcome.PROVED if self.header.claim == "unsat" else Outcome.EMPTY_REGION
+        arithmetic = tuple(sorted(self.replay.arithmetic))
+        return replace(self.report, outcome=outcome, arithmetic=arithmetic, nodes=self.replay.nodes, leaves=self.replay.leaves)
+
+    def confirm_witness(self) -> Report:
+        violated, arithmetic = violates(self.problem, self.point())
+        if violated:
+            return replace(self.report, outcome=Outcome.VIOLATED, arithmetic=(arithmetic,))
+        reason = "the witness does not violate the property over the reals"
+        if "onnxruntime" in self.header.replayed:
+            reason += "; the certificate says that it does in onnxruntime"
+        return replace(self.report, outcome=Outcome.UNCONFIRMED, arithmetic=(arithmetic,), rule="witness", reason=reason)
+
+    def point(self) -> Rational:
+        if self.header.point is None:
+            return Rational.of_decimals(self.problem.lower)
+        if len(self.header.point) != self.problem.graph.inputs:
+            raise Rejected("witness", f"the point does not have {self.problem.graph.inputs} entries")
+        return Rational.of_ratios(map(ratio, self.header.point))

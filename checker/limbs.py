@@ -1,0 +1,152 @@
+"""The fast arithmetic: short integers, held in float64 so that BLAS can multiply them, times powers of two.
+
+Integer sums of products are exact in float64, in any order, while the sum of the absolute values stays below
+2^53. The budgets below see to that for each pair of operands that the rules multiply:
+
+    multipliers (entries <= 2^24)  by  weights (1-norm of a column <= 2^28)  or  light rows (1-norm <= 2^28)
+    short rows  (entries <= 2^20)  by  weights (1-norm of a row    <= 2^31)
+
+Rounding adds at most 1 to each entry, and a sum has fewer than 2^24 entries, so one bit is left to spare.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from checker.arithmetic import Interval, Rounding, Weights
+from checker.graph import Linear, Term
+from checker.rational import Constant, Rational, approximate
+
+MULTIPLIER_BITS = 24
+COLUMN_BITS = 28
+LIGHT_BITS = 28
+SHORT_BITS = 20
+ROW_BITS = 31
+SUM_BITS = 52
+MAX_LENGTH = 1 << 24
+MAX_EXPONENT = 400  # of a unit, either way, so that no product of two comes near the ends of float64
+TINY = 2.0**-500  # anything smaller rounds as this does, in every unit
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Dyadic:
+    """The tensor ints * 2^exponent, with one integer exponent for each row, or one for all."""
+
+    ints: np.ndarray
+    exponent: np.ndarray
+
+    def like(self, ints: np.ndarray) -> Dyadic:
+        return Dyadic(ints, self.exponent)
+
+    def product(self, other: Dyadic, ints: np.ndarray) -> Dyadic:
+        return Dyadic(ints, self.exponent + other.exponent)
+
+    def halved(self) -> Dyadic:
+        return Dyadic(self.ints, self.exponent - 1)
+
+    def take(self, rows: np.ndarray) -> Dyadic:
+        """The given rows. A single row stands for all."""
+        return Dyadic(take(self.ints, rows), take(self.exponent, rows))
+
+    def __neg__(self) -> Dyadic:
+        return Dyadic(-self.ints, self.exponent)
+
+    def floor(self) -> np.ndarray:
+        """The values as floats, which hold them exactly."""
+        return self.ints * np.ldexp(1.0, self.exponent)
+
+    ceil = floor
+
+    def rounded(self, exponent: np.ndarray, rounding: Rounding) -> Dyadic:
+        """In another unit. Scaling by a power of two is exact, and a longer shift would round the same way."""
+        scaled = self.ints * np.ldexp(1.0, np.minimum(np.maximum(self.exponent - exponent, -950), 950))
+        return Dyadic(rounding(scaled, out=scaled), exponent)  # type: ignore[call-arg]
+
+
+def take(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return array if len(array) == 1 else array.take(rows, axis=0)
+
+
+def unit(tensors: Sequence[Dyadic], bits: int) -> np.ndarray:
+    """For each row, the least exponent in which all entries are below 2^bits."""
+    peak = np.array(TINY)
+    for tensor in set(tensors):
+        peak = np.maximum(peak, abs(tensor.ints).max(1, keepdims=True, initial=0) * np.ldexp(1.0, tensor.exponent))
+    if not peak.max() < 2.0**MAX_EXPONENT:
+        raise OverflowError("a value is too large for the limbs")
+    return np.maximum(np.frexp(peak)[1] - bits, -MAX_EXPONENT)
+
+
+def rounded(tensors: Sequence[Dyadic], roundings: Sequence[Rounding], exponent: np.ndarray) -> list[Dyadic]:
+    return [tensor.rounded(exponent, rounding) for tensor, rounding in zip(tensors, roundings, strict=True)]
+
+
+class Limbs:
+    name = "limbs"
+
+    def lift(self, floats: np.ndarray) -> Dyadic:
+        """Not yet integers: the result is only fit to be rounded."""
+        floats = floats.astype(np.float64, copy=False)
+        return Dyadic(np.sign(floats) * np.maximum(abs(floats), TINY), np.zeros((1, 1), np.int32))
+
+    def interval(self, constant: Constant) -> Interval:
+        ends = (constant.floor(), constant.ceil()) if isinstance(constant, Rational) else (constant, constant)
+        low, high = self.fine([self.lift(end[None]) for end in ends], (np.floor, np.ceil))
+        return low, high
+
+    def fine(self, tensors: Sequence[Dyadic], roundings: Sequence[Rounding]) -> list[Dyadic]:
+        return rounded(tensors, roundings, unit(tensors, SUM_BITS - max(8, len(tensors).bit_length())))
+
+    def short(self, tensors: Sequence[Dyadic], roundings: Sequence[Rounding]) -> list[Dyadic]:
+        return rounded(tensors, roundings, unit(tensors, SHORT_BITS))
+
+    def light(self, tensors: Sequence[Dyadic], roundings: Sequence[Rounding]) -> list[Dyadic]:
+        coarse = unit(tensors, SHORT_BITS)
+        norm = sum(t.like(abs(t.ints)).rounded(coarse, np.ceil).ints.sum(1, keepdims=True) for t in tensors)
+        return rounded(tensors, roundings, unit([Dyadic(np.asarray(norm), coarse)], LIGHT_BITS))
+
+    def truncate(self, tensor: Dyadic) -> tuple[Dyadic, np.ndarray]:
+        (short,) = self.short([tensor], [np.trunc])
+        return short, short.rounded(tensor.exponent, np.trunc).ints
+
+    def multipliers(self, terms: Sequence[Dyadic], offsets: Dyadic | None) -> tuple[Dyadic, Dyadic | None, int]:
+        total, finest = terms[0], np.array(-MAX_EXPONENT)
+        if len(terms) > 1:
+            parts = self.fine(terms, [np.rint] * len(terms))
+            total = parts[0].like(sum((part.ints for part in parts[1:]), parts[0].ints))
+            finest = total.exponent + len(terms).bit_length()  # so that those roundings add up to under half a unit
+        if offsets is None:
+            return total.rounded(np.maximum(unit([total], MULTIPLIER_BITS), finest), np.rint), None, 1
+        exponent = np.maximum(unit([total, offsets], MULTIPLIER_BITS - 1), finest)  # the two will be added
+        return total.rounded(exponent, np.rint), offsets.rounded(exponent, np.rint), 1
+
+    def weights(self, term: Term) -> Weights:
+        floats = approximate(term.weights)
+        high = self.limb(term.linear, floats)
+        rest = floats - high.floor()  # exact: it is what rounding dropped
+        low = self.limb(term.linear, rest) if rest.any() else None
+        error = Rational.of(abs(rest if low is None else rest - low.floor()).max(initial=0).reshape(1, 1))
+        if isinstance(term.weights, Rational):
+            missed = term.weights - Rational.of(floats)
+            error += missed.like(abs(missed.ints).max(initial=0))
+        if term.error is not None:
+            error += term.error
+        if not error.ints.any():
+            return Weights(term.source, term.linear, high, low, None)
+        bound = self.lift(error.ceil())
+        return Weights(term.source, term.linear, high, low, bound.rounded(unit([bound], 8), np.ceil))
+
+    def limb(self, linear: Linear, floats: np.ndarray) -> Dyadic:
+        """The nearest weights that fit the budgets."""
+        if max(linear.inputs, linear.outputs) >= MAX_LENGTH:
+            raise OverflowError("a tensor is too long for the limbs")
+        flat = Dyadic(floats.reshape(1, -1), np.zeros((1, 1), np.int32))
+        coarse = flat.like(abs(flat.ints)).rounded(unit([flat], SHORT_BITS), np.ceil)
+        sizes = coarse.ints.reshape(floats.shape)
+        columns = unit([coarse.like(linear.transpose(sizes, np.ones((1, linear.outputs))))], COLUMN_BITS)
+        rows = unit([coarse.like(linear.apply(sizes, np.ones((1, linear.inputs))))], ROW_BITS)
+        exponent = np.maximum(np.maximum(columns, rows), coarse.exponent - SHORT_BITS)
+        return Dyadic(flat.rounded(exponent, np.rint).ints.reshape(floats.shape), exponent.reshape(()))

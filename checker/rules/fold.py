@@ -1,0 +1,96 @@
+"""Substitutes variables away, so that a later node costs what the kept ones cost.
+
+A kept variable's new row is a Farkas sum that stops at kept variables. Dropped ReLUs pass it on at their chords'
+slopes. What is left on dropped variables is bounded both ways, and becomes the row's slack: for stable ReLUs,
+that is only the rounding.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from checker.advice import ANY_VARIABLE, Sloped
+from checker.arithmetic import Tensor, enclose, floor_sum
+from checker.certificate import Fold, PackedSums, unpack_indices
+from checker.errors import Rejected
+from checker.farkas import least, walk
+from checker.frame import at_origin
+from checker.graph import Term
+from checker.linear import Dense
+from checker.nodes import Nodes
+from checker.rules.packed import Summer
+from checker.system import Rows, System
+from checker.theory import Remainder, Theory
+from checker.view import View
+from checker.workers import Workers
+
+MAX_WEIGHTS = 1 << 29
+
+
+@dataclass(frozen=True)
+class Stopping:
+    """Advice that gives the rows of kept variables no multiplier."""
+
+    chords: Sloped
+    dropped: list[np.ndarray]  # by block: 1 for a dropped variable, and 0 for a kept one
+
+    def offsets(self, block: int) -> None:
+        return None
+
+    def follow(self, block: int, c: np.ndarray) -> np.ndarray:
+        return self.chords.follow(block, c * self.dropped[block])
+
+
+def fold(theory: Theory, step: Fold, node: Nodes, workers: Workers) -> Remainder:
+    """The caller sees to it that no other node is open: the new rows hold only inside this one's boxes."""
+    system = theory.packed
+    if theory.before_fold is not None:
+        raise Rejected("fold", "there has been one already")
+    located = system.locate(np.sort(unpack_indices(step.keep, ANY_VARIABLE, distinct=True)), "fold")
+    keep = [located[block][1] if block in located else np.zeros(0, int) for block in range(len(system.blocks))]
+    if len(keep[-1]) != len(system.variables[-1]):
+        raise Rejected("fold", "it drops an output")
+    summer = Summer(View(system, node), workers)
+    blocks = [system.blocks[0], *(folded_rows(summer, block, keep) for block in range(1, len(keep)))]
+    variables = [present[kept] for present, kept in zip(system.variables, keep, strict=True)]
+    theory.packed, theory.before_fold = System(system.arithmetic, blocks, variables), node.boxes
+    boxes = [(low[:, kept], high[:, kept]) for (low, high), kept in zip(node.boxes, keep, strict=True)]
+    return Remainder(Nodes(node.ids, boxes, node.cases))
+
+
+def folded_rows(summer: Summer, block: int, keep: list[np.ndarray]) -> Rows:
+    view, system, columns = summer.view, summer.view.system, keep[block]
+    arithmetic, rows = system.arithmetic, system.blocks[block]
+    if len(columns) * sum(map(len, keep[:block])) > MAX_WEIGHTS:
+        raise Rejected("fold", f"a block would have over {MAX_WEIGHTS} weights")
+    if not len(columns):
+        return Rows.between([], arithmetic.interval(np.zeros(0)), rows.activation)
+    dropped = [np.isin(np.arange(len(present)), kept, invert=True) * 1.0 for present, kept in zip(system.variables, keep[:block], strict=False)]
+    centre = view.centre(block)
+
+    def add(advice: Sloped) -> tuple[dict[int, np.ndarray], np.ndarray, np.ndarray]:
+        node, here = advice.node, columns[advice.sums]
+        y, constant = view.own_rows(block, node, here, np.zeros(len(node), bool))
+        matrices, below, above = {}, [constant], [centre[1].like(-centre[1].ints[0, here, None])]
+        for visit in walk(system, rows, y, Stopping(advice, dropped)):
+            matrices[visit.block] = visit.c.like(visit.c.ints[:, keep[visit.block]]).floor()
+            left: Tensor = visit.c.like(visit.c.ints * dropped[visit.block])
+            below.append(least(replace(visit, c=left), view.frames, node))
+            above.append(least(replace(visit, c=-left, y=-visit.y), view.frames, node))
+        return matrices, floor_sum(arithmetic, below).floor()[:, 0], -floor_sum(arithmetic, above).floor()[:, 0]
+
+    matrices, lows, highs = zip(*summer.map(block, PackedSums(), np.zeros(len(columns), int), "fold", add), strict=True)
+    # So far z = sum(matrix * dh) + a constant between those ends, where dh = h - the image of the origin.
+    weights, shifts, spreads = [], [], []
+    for source in matrices[0]:
+        matrix = np.concatenate([part[source] for part in matrices])
+        if matrix.any():
+            weights.append(arithmetic.weights(Term(source, Dense(matrix.shape[1], len(matrix)), matrix)))
+            image = view.frames[source].image
+            terms, errors = at_origin(weights[-1], image.like(image.ints[:, keep[source]]))
+            shifts += [-term for term in terms]
+            spreads += errors
+    low, high = (arithmetic.lift(np.concatenate(ends)[None]) for ends in (lows, highs))
+    bias = enclose(arithmetic, [low, *shifts], spreads)[0], enclose(arithmetic, [high, *shifts], spreads)[1]
+    low, high = arithmetic.fine(bias, (np.floor, np.ceil))
+    return Rows.between(weights, (low, high), rows.activation)

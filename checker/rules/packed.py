@@ -1,0 +1,118 @@
+"""Packed Farkas vectors at a batch of nodes, added up in limbs."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from checker.advice import ANY_VARIABLE, Sloped, SlopeTable, chord, offset_table, slope_table, with_slopes
+from checker.arithmetic import Tensor
+from checker.certificate import Batch, PackedRefute, PackedSums, PackedTighten, unpack, unpack_indices
+from checker.errors import Rejected
+from checker.graph import Activation
+from checker.nodes import Nodes
+from checker.rules.clip import clip
+from checker.rules.splits import packed_split
+from checker.rules.written import no_contradiction
+from checker.theory import Remainder, Theory
+from checker.view import View
+from checker.workers import Workers, slices
+
+CHUNK_ENTRIES = 1 << 16  # of one block's coefficients, for a chunk of sums to stay in the cache
+CHUNK_SUMS = 96  # the fewest that keep a matrix product efficient
+
+Answer = TypeVar("Answer")
+
+
+class Summer:
+    """Adds up a step's sums at a batch of nodes, a chunk at a time."""
+
+    def __init__(self, view: View, workers: Workers, slopes: SlopeTable | None = None) -> None:
+        self.view, self.workers, self.slopes = view, workers, slopes or {}
+        self.chords: list[np.ndarray | None] = []
+        self.defaults: list[np.ndarray | None] = []
+
+    def map(self, before: int, step: PackedSums, node: np.ndarray, rule: str, add: Callable[[Sloped], Answer]) -> list[Answer]:
+        """Calls `add` with the advice for each chunk. The sums reach only the blocks before the given one."""
+        system, frames = self.view.system, self.view.before(before)
+        for block in range(len(self.chords), before):
+            chords = chord(frames[block]) if frames[block].activation is Activation.RELU else None
+            self.chords.append(chords)
+            self.defaults.append(with_slopes(chords, *self.slopes[block]) if chords is not None and block in self.slopes else chords)
+        tables = slope_table(system, step.slopes, len(node), rule), offset_table(system, step.offsets, len(node), rule)
+        size = max(CHUNK_SUMS, CHUNK_ENTRIES // max(1, *map(len, system.variables[:before])))
+        chunks = [Sloped(system, self.chords, self.defaults, node[sums], sums, *tables) for sums in slices(len(node), size)]
+        return self.workers.map(add, chunks)
+
+
+def batch(theory: Theory, step: Batch, nodes: Nodes, workers: Workers) -> Remainder:
+    system = theory.packed
+    summer = Summer(View(system, nodes), workers, slope_table(system, step.slopes, len(nodes.ids), "tighten"))
+    done = 1
+
+    def narrow_by_intervals(stop: int) -> int:
+        for block in range(done, stop) if step.intervals else ():
+            summer.view.narrow_by_intervals(block)
+        return stop
+
+    for sums in step.tighten:
+        located = system.locate(unpack_indices(sums.variables, ANY_VARIABLE, distinct=True), "tighten")
+        if len(located) != 1 or min(located) < done:
+            raise Rejected("tighten", "the variables are not those of one hidden block, later than the last")
+        ((block, (_, columns)),) = located.items()
+        done = narrow_by_intervals(block + 1)
+        tighten(summer, sums, block, columns)
+    narrow_by_intervals(len(system.blocks))
+    best = refute(theory, summer, step.refute) if step.refute else np.full(len(nodes.ids), -np.inf)
+
+    leaf, children = np.ones(len(nodes.ids), bool), None
+    if step.split:
+        places, children = packed_split(theory, step.split, nodes)
+        leaf[places] = False
+    (failed,) = (leaf & ~(best > 0) & ~nodes.empty()).nonzero()
+    reasons = [no_contradiction(v) if v > -np.inf else "it is neither split nor refuted" for v in best[failed]]
+    return Remainder(children, nodes.select(failed) if reasons else None, reasons, int(leaf.sum()) - len(failed))
+
+
+def tighten(summer: Summer, step: PackedTighten, block: int, columns: np.ndarray) -> None:
+    view = summer.view
+    node, place, side = unpack(step.sides, "u1", (len(view.nodes.ids), len(columns), 2)).nonzero()
+    column, upper = columns[place], side == 1
+    view.centre(block)  # before the threads need it
+
+    def add(advice: Sloped) -> np.ndarray:
+        return view.bound_variables(block, advice.node, column[advice.sums], upper[advice.sums], advice)
+
+    bounds = summer.map(block, step, node, "tighten", add)
+    if bounds:
+        view.nodes.narrow_at(block, node, column, upper, np.concatenate(bounds))
+
+
+def refute(theory: Theory, summer: Summer, step: PackedRefute) -> np.ndarray:
+    """For each node, the highest least value of its sums. The atoms say that none is above 0."""
+    view, system = summer.view, summer.view.system
+    node = unpack_indices(step.nodes, len(view.nodes.ids))
+    atoms = unpack_indices(step.atoms, ANY_VARIABLE, distinct=True).tolist()
+    floats = unpack(step.multipliers, "<f4", (len(node), len(atoms)))
+    theory.require_atoms(view.nodes, node, atoms, floats)
+    multipliers, _, _ = system.arithmetic.multipliers([system.arithmetic.lift(floats)], None)
+    head = theory.atom_rows(system, tuple(atoms))
+    constants = view.atom_constants(head)
+
+    def add(advice: Sloped) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray] | None]:
+        rows: Tensor = multipliers.take(np.arange(advice.sums.start, advice.sums.stop))
+        value, last = view.bound_atoms(head, constants, rows, advice, advice.node)
+        clipping = step.clip and last is not None and last.block == 0
+        return value.floor()[:, 0], clip(view.frames[0], last.c, value, advice.node) if clipping else None
+
+    best = np.full(len(view.nodes.ids), -np.inf)
+    answers = summer.map(len(system.blocks), step, node, "refute", add)
+    if answers:
+        np.maximum.at(best, node, np.concatenate([values for values, _ in answers]))
+    boxes = [box for _, box in answers if box]
+    if boxes:
+        low, high = np.full((2, len(best), boxes[0][0].shape[1]), np.inf)
+        np.minimum.at(low, node, -np.concatenate([box[0] for box in boxes]))
+        np.minimum.at(high, node, np.concatenate([box[1] for box in boxes]))
+        view.nodes.narrow(0, -low, high)
+    return best

@@ -1,0 +1,66 @@
+"""Rules that replace a node by children that cover it."""
+
+import numpy as np
+
+from checker.advice import ANY_VARIABLE
+from checker.certificate import Cases, PackedSplit, Split, Variable, ratio, unpack, unpack_indices
+from checker.errors import Rejected
+from checker.nodes import Nodes
+from checker.problem import outward
+from checker.rational import Rational
+from checker.theory import Remainder, Theory
+
+
+def cases(theory: Theory, step: Cases, node: Nodes) -> Remainder:
+    formula = theory.problem.formula
+    if not any(step.disjunction in formula.cases[case].ors for case in node.cases[0]):
+        raise Rejected("cases", f"disjunction {step.disjunction} does not hold here")
+    branches = formula.ors[step.disjunction]
+    if len(step.children) != len(branches):
+        raise Rejected("cases", f"the disjunction has {len(branches)} cases, not {len(step.children)}")
+    children = node.select(np.zeros(len(branches), int))
+    children.ids = np.array(step.children, int)
+    children.cases = [node.cases[0] | {branch} for branch in branches]
+    for upper in False, True:
+        sides = [formula.cases[branch].upper if upper else formula.cases[branch].lower for branch in branches]
+        bounds = [(place, index, limit) for place, side in enumerate(sides) for index, limit in side.items()]
+        if bounds:
+            places, inputs, limits = (np.array(column) for column in zip(*bounds, strict=True))
+            present = theory.packed.variables[0]
+            kept = np.isin(inputs, present)
+            columns, to = present.searchsorted(inputs[kept]), outward(list(limits[kept]), upper)
+            children.narrow_at(0, places[kept], columns, np.full(len(to), upper), to)
+    return Remainder(children)
+
+
+def halves(theory: Theory, parents: Nodes, variables: np.ndarray, ends: np.ndarray, ids: np.ndarray) -> Nodes:
+    """Each parent twice: first with its variable at most ends[0], then with it at least ends[1]."""
+    count = len(variables)
+    children = parents.select(np.tile(np.arange(count), 2))
+    children.ids = ids.ravel()
+    for block, (places, columns) in theory.packed.locate(np.tile(variables, 2), "split").items():
+        children.narrow_at(block, places, columns, places < count, ends.ravel()[places])
+    return children
+
+
+def split(theory: Theory, step: Split, node: Nodes) -> Remainder:
+    point = Rational.of_ratios([ratio(step.at)])
+    variable = np.array([number(theory, step.variable, "split")[1]])
+    return Remainder(halves(theory, node, variable, np.stack([point.ceil(), point.floor()]), np.array(step.children)))
+
+
+def packed_split(theory: Theory, step: PackedSplit, nodes: Nodes) -> tuple[np.ndarray, Nodes]:
+    """Returns the places of the nodes that were split, and their children."""
+    places = unpack_indices(step.nodes, len(nodes.ids), distinct=True)
+    variables = unpack_indices(step.variables, ANY_VARIABLE, places.shape)
+    points = unpack(step.points, "<f4", places.shape).astype(np.float64)
+    ids = unpack_indices(step.children, ANY_VARIABLE, (2, len(places)))
+    return places, halves(theory, nodes.select(places), variables, np.stack([points, points]), ids)
+
+
+def number(theory: Theory, variable: Variable, rule: str) -> tuple[int, int]:
+    """A variable's block, and its number in the graph."""
+    graph, block = theory.problem.graph, theory.names.get(variable.block)
+    if block is None or variable.index >= graph.blocks[block].size:
+        raise Rejected(rule, f"there is no variable {variable.block!r}[{variable.index}]")
+    return block, int(graph.starts[block]) + variable.index

@@ -1,0 +1,74 @@
+"""The linear rows of a problem in one arithmetic: z = sum(weights * activated sources) + bias ± slack."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+
+from checker.arithmetic import Arithmetic, Interval, Tensor, Weights
+from checker.errors import Rejected
+from checker.formula import Atom
+from checker.graph import Activation, Graph, Term
+from checker.linear import Dense
+from checker.rational import Rational
+
+
+@dataclass(frozen=True)
+class Rows:
+    weights: list[Weights]
+    bias: Tensor
+    slack: Tensor
+    activation: Activation = Activation.IDENTITY
+
+    @staticmethod
+    def between(weights: list[Weights], bias: Interval, activation: Activation = Activation.IDENTITY) -> "Rows":
+        """From bounds on the bias, which are in one unit."""
+        low, high = bias
+        return Rows(weights, low.like(high.ints + low.ints).halved(), low.like(high.ints - low.ints).halved(), activation)
+
+
+@dataclass(frozen=True, eq=False)
+class System:
+    arithmetic: Arithmetic
+    blocks: list[Rows]
+    variables: list[np.ndarray]  # each block's, by their numbers in the graph, ascending: a fold drops some
+
+    @staticmethod
+    def of(graph: Graph, arithmetic: Arithmetic) -> "System":
+        blocks = [
+            Rows.between([arithmetic.weights(t) for t in block.terms], arithmetic.interval(block.bias), block.activation)
+            for block in graph.blocks
+        ]
+        return System(arithmetic, blocks, np.split(np.arange(graph.starts[-1]), graph.starts[1:-1]))
+
+    def locate(self, variables: np.ndarray, rule: str) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        """For each block that has some of these variables: their places in the list, and their columns."""
+        found = {}
+        for block, present in enumerate(self.variables):
+            if len(present):
+                (places,) = ((present[0] <= variables) & (variables <= present[-1])).nonzero()
+                columns = present.searchsorted(variables[places])
+                if len(places) and (present[columns] == variables[places]).all():
+                    found[block] = places, columns
+        if sum(len(places) for places, _ in found.values()) != len(variables):
+            raise Rejected(rule, "it names a variable that does not exist, or that was folded away")
+        return found
+
+    def atoms(self, atoms: Sequence[Atom]) -> Rows:
+        """The left-hand sides of atoms, as one more block."""
+        weights = []
+        for source, sides in ((0, [a.inputs for a in atoms]), (len(self.blocks) - 1, [a.outputs for a in atoms])):
+            entries = [(row, index, value) for row, side in enumerate(sides) for index, value in side.items()]
+            if entries:
+                weights.append(self.arithmetic.weights(self.matrix(source, len(atoms), entries)))
+        return Rows.between(weights, self.arithmetic.interval(Rational.of_decimals(atom.constant for atom in atoms)))
+
+    def matrix(self, source: int, height: int, entries: list[tuple[int, int, Decimal]]) -> Term:
+        rows, indices, values = zip(*entries, strict=True)
+        first = self.variables[source][0] if source else 0  # the outputs are never folded away
+        ((_, columns),) = self.locate(np.array(indices) + first, "refute").values()
+        exact = Rational.of_decimals(values)
+        ints = np.zeros((height, len(self.variables[source])), dtype=object)
+        ints[rows, columns] = exact.ints
+        return Term(source, Dense(ints.shape[1], height), exact.like(ints))

@@ -1,0 +1,75 @@
+"""A batch of nodes as the Farkas sums see it: a frame for each block, made when it is first needed."""
+
+import numpy as np
+
+from checker.arithmetic import Interval, Tensor, floor_sum
+from checker.farkas import Advice, Visit, dot, least, walk
+from checker.frame import Frame, centre, frame, interval
+from checker.nodes import Nodes
+from checker.system import Rows, System
+
+
+class View:
+    def __init__(self, system: System, nodes: Nodes, inputs: Interval | None = None) -> None:
+        """`inputs` is a box for the inputs to use in place of the nodes' own."""
+        self.system, self.nodes, self.inputs = system, nodes, inputs
+        self.frames: list[Frame] = []
+        self.centres: dict[int, Interval] = {}
+
+    def before(self, block: int) -> list[Frame]:
+        """The frames of the earlier blocks. Narrowing their boxes afterward does not change them."""
+        arithmetic = self.system.arithmetic
+        for k in range(len(self.frames), block):
+            low, high = (arithmetic.lift(end) for end in self.nodes.boxes[k])
+            box = (low, high) if k or self.inputs is None else self.inputs
+            self.frames.append(frame(arithmetic, self.system.blocks[k].activation, box, self.centre(k) if k else None))
+        return self.frames
+
+    def centre(self, block: int) -> Interval:
+        if block not in self.centres:
+            self.centres[block] = centre(self.system.arithmetic, self.system.blocks[block], self.before(block))
+        return self.centres[block]
+
+    def narrow_by_intervals(self, block: int) -> None:
+        low, high = interval(self.system.arithmetic, self.system.blocks[block], self.before(block), self.centre(block))
+        self.nodes.narrow(block, low.floor(), high.ceil())
+
+    def bound(
+        self, head: Rows, y: Tensor, constant: Tensor, advice: Advice, node: np.ndarray
+    ) -> tuple[Tensor, Visit | None]:
+        """A lower bound on constant + y * (the head's high weights * dh), and the sums' last visit."""
+        terms, visit = [constant], None
+        for visit in walk(self.system, head, y, advice):
+            terms.append(least(visit, self.frames, node))
+        return floor_sum(self.system.arithmetic, terms), visit
+
+    def own_rows(self, block: int, node: np.ndarray, columns: np.ndarray, upper: np.ndarray) -> tuple[Tensor, Tensor]:
+        """For each variable, the multipliers that pick its row, and the constant in it. Upper ones are negated."""
+        one = self.system.arithmetic.lift(np.ones((1, 1)))
+        y = np.zeros((len(node), len(self.system.variables[block])), one.ints.dtype)
+        y[np.arange(len(node)), columns] = np.where(upper, -1, 1).tolist()
+        low, high = self.centre(block)
+        row = node if len(low.ints) > 1 else 0
+        constant = np.where(upper, -high.ints[row, columns], low.ints[row, columns])
+        return one.like(y), low.like(low.ints[:, :1]).take(node).like(constant[:, None])
+
+    def bound_variables(
+        self, block: int, node: np.ndarray, columns: np.ndarray, upper: np.ndarray, advice: Advice
+    ) -> np.ndarray:
+        """A lower or an upper bound on each of some variables of a block."""
+        value, _ = self.bound(self.system.blocks[block], *self.own_rows(block, node, columns, upper), advice, node)
+        return np.where(upper, -1, 1) * value.floor()[:, 0]
+
+    def atom_constants(self, head: Rows) -> Tensor:
+        """A light lower bound on the atoms' left-hand sides, less their high weights * dh."""
+        arithmetic = self.system.arithmetic
+        low, _ = centre(arithmetic, head, self.before(len(self.system.blocks)))
+        return arithmetic.light([low], [np.floor])[0]
+
+    def bound_atoms(
+        self, head: Rows, constants: Tensor, multipliers: Tensor, advice: Advice, node: np.ndarray
+    ) -> tuple[Tensor, Visit | None]:
+        """A lower bound on sums of atoms' left-hand sides. The multipliers are not negative."""
+        constants = constants.take(node)
+        constant = multipliers.product(constants, dot(multipliers.ints, constants.ints))
+        return self.bound(head, multipliers, constant, advice, node)

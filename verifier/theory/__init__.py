@@ -1,0 +1,1 @@
+"""Bounds in floating point, and LPs."""
