@@ -1,0 +1,189 @@
+"""Tensors as pending affine expressions, and the blocks that they are turned into when they must be."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from checker.errors import InputError
+from checker.graph import Activation, Block, Graph, Linear, Term
+from checker.linear import Scale, Sparse
+from checker.rational import Constant, Rational, rearranged
+from checker.readers import constants
+from checker.readers.compose import composed, distinct, merged, sparse
+
+MAX_ENTRIES = 2**24  # of one tensor, unless the file stores it
+MAX_TOTAL_ENTRIES = 2**27  # of all that lowering computes; each byte of the model's files allows one more
+
+Shape = tuple[int, ...]
+
+
+def entries(shape: Sequence[int]) -> int:
+    """The size of a tensor that is about to be made."""
+    if any(length < 0 for length in shape):
+        raise InputError(f"the shape {list(shape)} has a negative length")
+    if math.prod(max(length, 1) for length in shape) > MAX_ENTRIES:
+        raise InputError(f"the shape {list(shape)} exceeds the limit of {MAX_ENTRIES:,} entries")
+    return math.prod(shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """The value sum(terms) + bias. The terms give it flat, the bias has its shape, and a constant has no terms."""
+
+    dtype: np.dtype  # as the model declares it; the value is exact regardless
+    bias: Constant
+    terms: tuple[Term, ...] = ()
+    name: str = ""
+
+    @property
+    def shape(self) -> Shape:
+        return self.bias.shape
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def reshaped(self, shape: Sequence[int]) -> "Tensor":
+        return replace(self, bias=constants.reshaped(self.bias, shape))
+
+
+class Builder:
+    """Collects the blocks of a graph. Its operations are exact, and add a block only where they have to."""
+
+    def __init__(self, inputs: int, stored_bytes: int) -> None:
+        self.blocks = [Block("X", inputs, (), np.zeros(inputs))]
+        self.label = ""  # names the blocks that arise inside an operator
+        self._allowance = MAX_TOTAL_ENTRIES + stored_bytes
+        self._settled: dict[Tensor, Tensor] = {}
+
+    def spend(self, count: int) -> None:
+        self._allowance -= count
+        if self._allowance < 0:
+            raise InputError(f"the model's tensors exceed the limit of {MAX_TOTAL_ENTRIES:,} computed entries in all")
+
+    def values(self, block: int, dtype: np.dtype) -> Tensor:
+        """The activated values of a block."""
+        size = self.blocks[block].size
+        return Tensor(dtype, np.zeros(size), (Term(block, Scale(size), np.ones(size)),))
+
+    def activated(self, x: Tensor, activation: Activation) -> Tensor:
+        """Makes x a block."""
+        self.spend(entries(x.shape))
+        terms = x.terms or (Term(0, Sparse(self.blocks[0].size, x.size, *np.zeros((2, 1), int)), np.zeros(1)),)
+        self.blocks.append(Block(x.name or self.label, x.size, terms, constants.reshaped(x.bias, [-1]), activation))
+        return self.values(len(self.blocks) - 1, x.dtype).reshaped(x.shape)
+
+    def settled(self, x: Tensor) -> Tensor:
+        """The same value as a plain copy of a block, so that any map can be applied to it."""
+        if len(x.terms) == 1 and constants.all_equal(x.bias, 0):
+            (term,) = x.terms
+            if isinstance(term.linear, Scale) and term.error is None and constants.all_equal(term.weights, 1):
+                return x
+        if x not in self._settled:
+            self._settled[x] = self.activated(x, Activation.IDENTITY)
+        return self._settled[x]
+
+    def shared(self, x: Tensor) -> Tensor:
+        """The same value, in a form that several readers can copy without repeating any work."""
+        if len(x.terms) == 1 and isinstance(linear := x.terms[0].linear, Scale | Sparse) and distinct(linear.targets):
+            return x
+        return self.settled(x) if x.terms else x
+
+    def mapped(self, x: Tensor, linear: Linear, weights: Constant, error: Rational | None = None) -> Tensor:
+        """A linear map of x, flat."""
+        self.spend(entries([linear.outputs]) + constants.size(weights))
+        if error is None and (bias := _mapped_bias(x, linear, weights)) is not None:
+            terms = [term for inner in x.terms if (term := composed(linear, weights, inner))]
+            if len(terms) == len(x.terms):
+                self.spend(sum(constants.size(term.weights) for term in terms))
+                return Tensor(x.dtype, bias, merged(terms))
+        source = self.settled(x).terms[0].source
+        return Tensor(x.dtype, np.zeros(linear.outputs), (Term(source, linear, weights, error),))
+
+    def routed(self, x: Tensor, sources: np.ndarray, targets: np.ndarray, size: int) -> Tensor:
+        """A flat tensor of zeros, with entry sources[k] of x at targets[k]."""
+        return self.mapped(x, sparse(x.size, size, sources, targets), np.ones(len(sources)))
+
+    def picked(self, x: Tensor, index: np.ndarray) -> Tensor:
+        """The entries of x at the given flat positions, in the shape of the index. Position -1 gives a zero."""
+        targets = np.flatnonzero(index >= 0)
+        return self.routed(x, index.ravel()[targets], targets, index.size).reshaped(index.shape)
+
+    def moved(self, x: Tensor, move: Callable[[np.ndarray], np.ndarray]) -> Tensor:
+        """Applies a function that only moves, copies or drops entries, or inserts zeros."""
+        if not x.terms:
+            result = Tensor(x.dtype, rearranged(x.bias, lambda array: np.asarray(move(array), array.dtype)))
+            self.spend(result.size)
+            return result
+        index = np.asarray(move(np.arange(1, x.size + 1).reshape(x.shape)) - 1)
+        if np.array_equal(index.ravel(), np.arange(x.size)):
+            return x.reshaped(index.shape)
+        return self.picked(x, index) if index.size else Tensor(x.dtype, np.zeros(index.shape))
+
+    def broadcast(self, x: Tensor, shape: Shape) -> Tensor:
+        if x.shape == shape:
+            return x
+        entries(shape)
+        return self.moved(x, lambda array: np.broadcast_to(array, shape))
+
+    def added(self, x: Tensor, y: Tensor) -> Tensor:
+        shape = np.broadcast_shapes(x.shape, y.shape)
+        self.spend(entries(shape))
+        x, y = (self.broadcast(part, shape) if part.terms else part for part in (x, y))
+        terms = merged(x.terms + y.terms)
+        if x.terms and y.terms:
+            self.spend(sum(constants.size(term.weights) for term in terms if term not in x.terms + y.terms))
+        return Tensor(x.dtype, constants.add(x.bias, y.bias), terms)
+
+    def scaled(self, x: Tensor, factor: Constant) -> Tensor:
+        shape = np.broadcast_shapes(x.shape, factor.shape)
+        size = entries(shape)
+        if not x.terms or not size:
+            self.spend(size)
+            return Tensor(x.dtype, constants.multiply(x.bias, factor))
+        x = self.broadcast(x, shape)
+        if constants.all_equal(factor, 1):
+            return x
+        return self.mapped(x, Scale(size), constants.reshaped(constants.broadcast(factor, shape), [-1])).reshaped(shape)
+
+    def subtracted(self, x: Tensor, y: Tensor) -> Tensor:
+        return self.added(x, self.scaled(y, np.array(-1.0)))
+
+    def concatenated(self, parts: Sequence[Tensor], axis: int) -> Tensor:
+        if len(parts) == 1:
+            return parts[0]
+        self.spend(entries([sum(part.size for part in parts)]))
+        bias = constants.concatenate([np.zeros(p.shape) if p.terms else p.bias for p in parts], axis)
+        result = Tensor(parts[0].dtype, bias)
+        ends = np.cumsum([part.shape[axis] for part in parts])
+        places = np.split(np.arange(result.size).reshape(result.shape), ends[:-1], axis)
+        for part, place in zip(parts, places, strict=True):
+            if part.terms:
+                placed = self.routed(part, np.arange(part.size), place.ravel(), result.size)
+                result = self.added(result, placed.reshaped(result.shape))
+        return result
+
+    def graph(self, outputs: Tensor) -> Graph:
+        """Ends the graph, and drops the blocks that the outputs do not depend on."""
+        self.activated(outputs, Activation.IDENTITY)
+        live = {0, len(self.blocks) - 1}
+        for index in reversed(range(len(self.blocks))):
+            if index in live:
+                live.update(term.source for term in self.blocks[index].terms)
+        numbers = {old: new for new, old in enumerate(sorted(live))}
+        kept = [self.blocks[old] for old in numbers]
+        return Graph(
+            tuple(replace(b, terms=tuple(replace(t, source=numbers[t.source]) for t in b.terms)) for b in kept)
+        )
+
+
+def _mapped_bias(x: Tensor, linear: Linear, weights: Constant) -> Constant | None:
+    """The map of x's bias, unless that takes sums and x could be settled instead."""
+    bias = constants.reshaped(x.bias, [-1])
+    if constants.all_equal(bias, 0):
+        return np.zeros(linear.outputs)
+    if isinstance(linear, Scale | Sparse) and distinct(linear.targets):
+        return constants.scattered(constants.multiply(bias[linear.sources], weights), linear.targets, linear.outputs)
+    return None if x.terms else constants.evaluate(linear, weights, bias)

@@ -1,0 +1,143 @@
+"""Walks an ONNX graph, and lowers it to blocks. The meaning is the graph over the reals, with its stored weights."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import numpy as np
+from onnx import GraphProto, ModelProto, NodeProto, ValueInfoProto
+
+from checker.errors import InputError
+from checker.graph import Graph
+from checker.readers.builder import Builder, Tensor, entries
+from checker.readers.node import Node, element_type, stored
+from checker.readers.operators import OPERATORS
+
+OPSETS = range(8, 30)
+STANDARD_DOMAINS = ("", "ai.onnx")
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    shape: tuple[int, ...]  # a symbolic axis counts as 1
+    dtype: np.dtype
+
+
+@contextmanager
+def at(place: str) -> Iterator[None]:
+    """Says where a refusal arose. NumPy checks shapes, axes and indices for us, so its complaints are refusals too."""
+    try:
+        yield
+    except (InputError, ValueError, IndexError, OverflowError) as error:
+        raise InputError(f"{place}: {error}") from error
+
+
+def lower(model: ModelProto, stored_bytes: int) -> tuple[Graph, tuple[Input, ...]]:
+    graph, opset = model.graph, _opset(model)
+    _check_names(graph)
+    nodes, readers = _needed(graph)
+    fixed = {tensor.name for tensor in graph.initializer}
+    inputs = tuple(_input(info) for info in graph.input if info.name not in fixed)
+    if not inputs or not graph.output:
+        raise InputError("the graph needs at least one input and one output")
+
+    sizes = [entries(declared.shape) for declared in inputs]
+    build = Builder(entries([sum(sizes)]), stored_bytes)
+    tensors: dict[str, Tensor] = {}
+    for declared, size, end in zip(inputs, sizes, np.cumsum(sizes), strict=True):
+        part = build.picked(build.values(0, declared.dtype), np.arange(end - size, end).reshape(declared.shape))
+        tensors[declared.name] = replace(part, name=declared.name)
+    for initializer in graph.initializer:
+        if initializer.name in readers:
+            with at(f"initializer {initializer.name}"):
+                tensors[initializer.name] = replace(stored(initializer), name=initializer.name)
+
+    for proto in nodes:
+        name = build.label = proto.output[0]
+        with at(f"{proto.op_type} node {proto.name or name}"):
+            operator = OPERATORS.get(proto.op_type)
+            if proto.domain not in STANDARD_DOMAINS or proto.overload or operator is None:
+                domain = f" of the domain {proto.domain}" if proto.domain else ""
+                raise InputError(f"the operator {proto.op_type}{domain} is not supported")
+            if any(extra in readers for extra in proto.output[1:]):
+                raise InputError("only its first output is supported")
+            node = Node(proto, opset, [tensors[source] if source else None for source in proto.input])
+            result = replace(operator(build, node), name=name)
+            node.finish()
+            tensors[name] = build.shared(result) if readers[name] > 1 else result
+
+    outputs = [tensors[info.name] for info in graph.output]
+    for info, output in zip(graph.output, outputs, strict=True):
+        if output.dtype.kind != "f" or not output.size:
+            raise InputError(f"the output {info.name} must hold floats, but is {output.dtype} {list(output.shape)}")
+    build.label = "Y"
+    return build.graph(build.concatenated([output.reshaped([-1]) for output in outputs], 0)), inputs
+
+
+def _opset(model: ModelProto) -> int:
+    for function in model.functions:
+        if function.domain in STANDARD_DOMAINS:
+            raise InputError(f"the local function {function.name} may hide an operator, and is not supported")
+    versions = {entry.version for entry in model.opset_import if entry.domain in STANDARD_DOMAINS}
+    if len(versions) != 1:
+        raise InputError("the model must import exactly one version of the standard operators")
+    (version,) = versions
+    if version not in OPSETS:
+        raise InputError(f"opset {version} is not supported, only {OPSETS[0]} to {OPSETS[-1]}")
+    return version
+
+
+def _check_names(graph: GraphProto) -> None:
+    """Every tensor is defined once, and before it is read. That also rules out cycles."""
+    if graph.sparse_initializer:
+        raise InputError("sparse initializers are not supported")
+    defined: set[str] = set()
+
+    def define(names: Sequence[str]) -> None:
+        for name in names:
+            if not name or name in defined:
+                raise InputError(f"the tensor {name} is defined twice" if name else "a tensor has no name")
+            defined.add(name)
+
+    def read(names: Sequence[str]) -> None:
+        for name in names:
+            if name not in defined:
+                raise InputError(f"the tensor {name} is undefined, or is read before the node that defines it")
+
+    define([info.name for info in graph.input])
+    declared, defined = defined, set()  # an initializer may also be listed as an input
+    define([tensor.name for tensor in graph.initializer])
+    defined |= declared
+    for node in graph.node:
+        read([name for name in node.input if name])
+        define([name for name in node.output if name])
+    read([info.name for info in graph.output])
+
+
+def _needed(graph: GraphProto) -> tuple[list[NodeProto], Counter[str]]:
+    """The nodes that the outputs depend on, and how often the values of each tensor that they use are read."""
+    readers = Counter(info.name for info in graph.output)
+    nodes = []
+    for node in reversed(graph.node):
+        if any(name in readers for name in node.output):
+            nodes.append(node)
+            for name in filter(None, node.input):
+                readers[name] += node.op_type != "Shape"
+    return nodes[::-1], readers
+
+
+def _input(info: ValueInfoProto) -> Input:
+    with at(f"input {info.name}"):
+        declared = info.type.tensor_type
+        if not declared.HasField("shape"):
+            raise InputError("it must be a tensor with a declared shape")
+        dtype = element_type(declared.elem_type)
+        if dtype.kind != "f":
+            raise InputError(f"the element type {dtype} is not supported")
+        # Some exporters write a symbolic axis as -1.
+        shape = tuple(d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else 1 for d in declared.shape.dim)
+        if not entries(shape):
+            raise InputError(f"the shape {list(shape)} is empty")
+        return Input(info.name, shape, dtype)

@@ -1,0 +1,84 @@
+"""Reads an ONNX file, with the weight files that it names."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from google.protobuf.message import DecodeError
+from onnx import ModelProto, TensorProto
+
+from checker.errors import InputError
+from checker.graph import Graph
+from checker.readers.files import MAX_BYTES, read_bytes, reading, sha256
+from checker.readers.lowering import Input, at, lower
+
+__all__ = ["Input", "Model", "read_model"]
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    graph: Graph
+    sha256: str  # of the unpacked bytes
+    external: dict[str, str]  # each weight file's location, as the model spells it, and its SHA-256
+    proto: ModelProto  # with the external weights loaded in
+    inputs: tuple[Input, ...]  # X runs through these in order, each row-major
+
+
+def read_model(path: Path) -> Model:
+    data = read_bytes(path)
+    with at(str(path)):
+        try:
+            proto = ModelProto.FromString(data)
+        except DecodeError as error:
+            raise InputError("not an ONNX model, or a damaged one") from error
+        if not proto.HasField("graph"):
+            raise InputError("not an ONNX model: it has no graph")
+        external, external_bytes = _load_external(proto, path.parent.resolve())
+        graph, inputs = lower(proto, len(data) + external_bytes)
+    return Model(graph, sha256(data), external, proto, inputs)
+
+
+def _load_external(proto: ModelProto, folder: Path) -> tuple[dict[str, str], int]:
+    """Moves external weights into the proto. Returns the hash of each file, and their total size."""
+    attributes = [attribute.t for node in proto.graph.node for attribute in node.attribute]
+    files: dict[Path, tuple[bytes, str]] = {}
+    hashes = {}
+    read = loaded = 0
+    for tensor in [*proto.graph.initializer, *attributes]:
+        if tensor.data_location != TensorProto.EXTERNAL:
+            continue
+        with at(f"external data of {tensor.name}"):
+            fields = {entry.key: entry.value for entry in tensor.external_data}
+            if len(fields) != len(tensor.external_data) or fields.keys() - {"location", "offset", "length", "checksum"}:
+                raise InputError(f"the keys {[entry.key for entry in tensor.external_data]} are not supported")
+            location = fields.get("location", "")
+            file = _inside(folder, location)
+            if file not in files:
+                content = read_bytes(file)
+                files[file] = content, sha256(content)
+                read += len(content)
+            content, hashes[location] = files[file]
+            start = int(fields.get("offset", 0))
+            end = start + int(fields["length"]) if "length" in fields else len(content)
+            if not 0 <= start <= end <= len(content):
+                raise InputError(f"{location} has {len(content)} bytes, which do not include {start} to {end}")
+            loaded += end - start
+            if max(read, loaded) > MAX_BYTES:
+                raise InputError(f"the weights exceed the limit of {MAX_BYTES:,} bytes")
+            tensor.raw_data = content[start:end]
+            tensor.ClearField("external_data")
+            tensor.ClearField("data_location")
+    return hashes, read
+
+
+def _inside(folder: Path, location: str) -> Path:
+    """The file at a location, which must stay in the folder also when links are followed."""
+    if not isinstance(location, str) or Path(location).is_absolute():  # protobuf gives bytes for broken UTF-8
+        raise InputError(f"the location {location!r} is not a relative path")
+    with reading(folder / location):
+        file = Path(os.path.realpath(folder / location))
+        if not file.is_relative_to(folder):
+            raise InputError(f"{location} is outside the model's folder")
+        if not file.is_file():
+            raise InputError(f"the file {location} is missing")
+    return file
