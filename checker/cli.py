@@ -1,0 +1,84 @@
+"""The check-proof command."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING, NoReturn
+
+from checker.command import Parser, answer, counted, launch
+
+if TYPE_CHECKING:
+    from checker.report import Report
+
+EXIT_CODES = """\
+exit codes:
+  0  proved
+  1  violated: the certificate holds a counterexample, and it is confirmed
+  2  bad input or usage
+  3  the certificate is rejected, or its counterexample is not confirmed
+  4  internal error
+  5  the property holds only because its input region is empty
+"""
+
+
+def main() -> NoReturn:
+    launch("check-proof", run)
+
+
+def run(arguments: list[str]) -> int:
+    parser = Parser(
+        prog="check-proof",
+        description="Check a certificate against its model and property, in exact arithmetic.",
+        epilog=EXIT_CODES,
+    )
+    parser.add_argument("certificate", metavar="CERT.json", help="the certificate, plain or gzipped")
+    parser.add_argument("--model", metavar="M", help="the ONNX model (default: the one that the certificate names)")
+    parser.add_argument("--property", metavar="P", help="the VNN-LIB property (default: likewise)")
+    parser.add_threads()
+    parser.add_json()
+    args = parser.parse_args(arguments)
+
+    from checker.check import check_proof
+
+    report = check_proof(args.certificate, model=args.model, property=args.property, threads=args.threads)
+    answer(as_json(report) if args.json else as_text(report))
+    return report.exit_code()
+
+
+def as_json(report: Report) -> str:
+    return json.dumps({**vars(report), "semantics": "reals"}, default=str)
+
+
+def as_text(report: Report) -> str:
+    lines = [f"{report.outcome}: {finding(report)}"]
+    files = ("model", report.model, report.model_sha256), ("property", report.property, report.property_sha256)
+    for label, path, digest in files:
+        if path is not None:
+            lines.append(f"{label:<11} {path}")
+        if digest is not None:
+            lines.append(f"  sha256    {digest}")
+    if report.arithmetic:
+        meanings = {"limbs": "limbs (integers, rounded outward)", "rationals": "rationals (unbounded, never rounded)"}
+        lines.append("arithmetic  exact: " + " and ".join(meanings.get(name, name) for name in report.arithmetic))
+    if report.nodes:
+        size = f"{counted(report.nodes, 'node')}, {counted(report.leaves, 'leaf', 'leaves')}"
+        lines.append(f"checked     {size}, in {report.seconds:.2f} s")
+    return "\n".join(lines)
+
+
+def finding(report: Report) -> str:
+    """What a report means, in one sentence."""
+    from checker.errors import Rejected
+    from checker.report import Outcome
+
+    match report.outcome:
+        case Outcome.PROVED:
+            return "over the reals, no input in the property's region makes the model violate it"
+        case Outcome.VIOLATED:
+            return "over the reals, the certificate's input is in the property's region and makes the model violate it"
+        case Outcome.EMPTY_REGION:
+            return "no input meets the property's conditions on inputs, so nothing is shown about the model"
+        case Outcome.UNCONFIRMED:
+            return f"the counterexample is not confirmed: {report.reason}"
+        case Outcome.REJECTED:
+            return str(Rejected(str(report.rule), str(report.reason), report.node))

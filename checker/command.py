@@ -1,0 +1,113 @@
+"""What all commands share: parsing arguments, printing, and turning failures into exit codes.
+
+Python exits with 1 on an uncaught exception, and 1 means "violated". So a command's module imports only the
+standard library at its top, and the rest from inside `execute`.
+"""
+
+import argparse
+import gc
+import io
+import json
+import os
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from checker.errors import Exit, InputError
+from checker.version import VERSION
+
+Command = Callable[[list[str]], int]
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **settings)
+        self.add_argument("--version", action="version", version=f"nnproof {VERSION}")
+
+    def error(self, message: str) -> NoReturn:
+        note(self.format_usage())
+        raise InputError(message)
+
+    def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
+        raise _Answered
+
+    def add_threads(self) -> None:
+        self.add_argument("--threads", type=_count, metavar="N", help="use at most N cores (default: all)")
+
+    def add_json(self) -> None:
+        self.add_argument("--json", action="store_true", help="print one JSON object in place of the text")
+
+
+class _Answered(BaseException):
+    """--help or --version was printed. Unlike a SystemExit, this cannot come from a library."""
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
+    return int(text)
+
+
+def answer(text: str) -> None:
+    """Print to stdout. A reader that has left, as `head -1` does, changes neither the result nor the exit code."""
+    with suppress(BrokenPipeError):
+        print(text, flush=True)
+
+
+def note(text: str) -> None:
+    """Write to stderr, if there is one to write to."""
+    if sys.stderr is not None:
+        with suppress(OSError):
+            print(text, end="", file=sys.stderr, flush=True)
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def diagnose(error: BaseException) -> tuple[Exit, str]:
+    """The exit code for a failure, and one line about it."""
+    line = " ".join(str(error).splitlines())
+    if isinstance(error, InputError):
+        return Exit.BAD_INPUT, line
+    if isinstance(error, MemoryError):
+        return Exit.INTERNAL_ERROR, "out of memory"
+    return Exit.INTERNAL_ERROR, f"internal error: {type(error).__name__}: {line}"
+
+
+def execute(name: str, command: Command, arguments: list[str]) -> int:
+    """Run a command and return its exit code, whatever it raises, Ctrl-C aside."""
+    try:
+        return command(arguments)
+    except _Answered:
+        return 0
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # also a library's sys.exit(), whose code would pass for a verdict
+        code, reason = diagnose(error)
+        if sys.flags.dev_mode and code is Exit.INTERNAL_ERROR:
+            sys.excepthook(type(error), error, error.__traceback__)
+        note(f"{name}: {reason}\n")
+        if "--json" in arguments:
+            with suppress(OSError):
+                answer(json.dumps({"error": code.name.lower().replace("_", "-"), "reason": reason}))
+        return code
+
+
+def launch(name: str, command: Command) -> NoReturn:
+    """Run a command as the whole process."""
+    code: int = Exit.INTERNAL_ERROR
+    try:
+        gc.set_threshold(200_000)  # the imports allocate much and free nothing, so collecting during them is waste
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)  # any file's name is printable
+        code = execute(name, command, sys.argv[1:])
+    except KeyboardInterrupt:
+        note(f"{name}: interrupted\n")
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)  # a shell stops its loop only if we die of the signal
+    finally:
+        # All is flushed. The interpreter's teardown would take longer than many searches, and could change the code.
+        os._exit(code)

@@ -1,0 +1,154 @@
+"""Many instances in one process, with a results file from which a later run resumes."""
+
+import json
+import os
+import re
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from checker.command import diagnose
+from checker.errors import Exit
+from checker.readers.files import read_bytes, sha256
+from checker.version import VERSION
+from verifier.api import verify
+from verifier.explanation import explanation
+from verifier.files import make_folder
+from verifier.instances import Instance, read_instances
+from verifier.model_files import model_files
+from verifier.options import Options
+from verifier.result import Progress
+from verifier.results_file import ERROR, Row, append_row, back_up, read_rows, write_rows
+
+
+@dataclass(frozen=True)
+class BatchResult:
+    rows: tuple[Row, ...]  # in the order of the list
+    resumed: int  # how many of them an earlier run had written
+    errors: tuple[Exit, ...]  # BAD_INPUT or INTERNAL_ERROR, for each row whose result is "error"
+    backup: Path | None = None  # a copy of the earlier results, if some were for other files or options
+
+    def exit_code(self) -> int:
+        """0 if every instance has a verdict, whichever it is."""
+        return max(self.errors, default=0)
+
+
+def run_batch(
+    instances: str | Path,
+    results: str | Path,
+    *,
+    proofs: str | Path | None = None,
+    options: Options = Options(),
+    progress: Callable[[Progress], None] | None = None,
+    on_row: Callable[[Row, int, int], None] | None = None,
+) -> BatchResult:
+    """Verify each instance that `results` does not yet answer. `on_row` gets each new row, its number and the total.
+
+    A bad list or results file raises InputError; a bad instance only gets an "error" row.
+    """
+    results, proofs = Path(results), None if proofs is None else Path(proofs)
+    jobs = _jobs(read_instances(Path(instances)), results, proofs, options)
+    earlier = {row.fingerprint: row for row in read_rows(results) if row.result != ERROR}
+    if proofs is not None:
+        make_folder(proofs)
+    rows = _still_valid(jobs, earlier)
+    resumed, errors = len(rows), []
+    backup = back_up(results) if resumed < len(earlier) else None
+    write_rows(results, rows.values())
+    for index, job in enumerate(jobs):
+        if index in rows:
+            continue
+        start = time.perf_counter()
+        try:
+            rows[index] = job.run(progress)
+        except Exception as error:
+            code, reason = diagnose(error)
+            errors.append(code)
+            rows[index] = Row(job.instance.onnx, job.instance.vnnlib, ERROR, time.perf_counter() - start, reason=reason)
+        append_row(results, rows[index])
+        if on_row is not None:
+            on_row(rows[index], index + 1, len(jobs))
+    ordered = tuple(rows[index] for index in range(len(jobs)))
+    if list(rows) != sorted(rows):
+        write_rows(results, ordered)
+    return BatchResult(ordered, resumed, tuple(errors), backup)
+
+
+@dataclass(frozen=True)
+class _Job:
+    instance: Instance
+    copy: int  # from 1: a list may hold one pair of files several times
+    results: Path
+    proofs: Path | None
+    options: Options
+
+    def settings(self) -> Options:
+        own = self.options.timeout is None
+        return replace(self.options, timeout=self.instance.seconds()) if own else self.options
+
+    def proof(self) -> Path | None:
+        """Named for people by the two files, and told apart from namesakes by a hash of where they are."""
+        if self.proofs is None:
+            return None
+        files = self.instance.files()
+        stems = [re.sub(r"[^\w.-]", "_", Path(f.name.removesuffix(".gz")).stem, flags=re.ASCII)[:100] for f in files]
+        key = [*(os.path.relpath(file, self.proofs) for file in files), self.copy]
+        return self.proofs / f"{'-'.join(stems)}-{_digest(key)[:8]}.json"
+
+    def proof_cell(self) -> str:
+        return "" if (proof := self.proof()) is None else os.path.relpath(proof, self.results.parent)
+
+    def fingerprint(self) -> str:
+        """Of everything that the row depends on."""
+        model, property = self.instance.files()
+        contents = [sha256(read_bytes(file)) for file in [*model_files(model), property]]
+        place = self.instance.onnx, self.instance.vnnlib, self.copy, self.proof_cell()
+        settings = asdict(self.settings())
+        settings["timeout"] = settings["timeout"] and float(settings["timeout"])  # 30 is 30.0
+        return _digest([VERSION, contents, place, settings])[:32]
+
+    def run(self, progress: Callable[[Progress], None] | None) -> Row:
+        fingerprint = self.fingerprint()  # first, so that a file that changes during the search is run again
+        start = time.perf_counter()
+        result = verify(*self.instance.files(), proof=self.proof(), options=self.settings(), progress=progress)
+        half_confirmed = result.witness is not None and not (result.witness.exact and result.witness.onnxruntime)
+        return Row(
+            self.instance.onnx,
+            self.instance.vnnlib,
+            str(result.verdict),
+            time.perf_counter() - start,
+            result.statistics.search_seconds,
+            result.statistics.check_seconds,
+            result.statistics.nodes,
+            "" if result.certificate is None else self.proof_cell(),
+            explanation(result) if result.empty_region or result.reason or half_confirmed else "",
+            fingerprint,
+        )
+
+
+def _jobs(instances: list[Instance], results: Path, proofs: Path | None, options: Options) -> list[_Job]:
+    seen: Counter[tuple[str, ...]] = Counter()
+    jobs = []
+    for instance in instances:
+        pair = tuple(os.path.normpath(name.removesuffix(".gz")) for name in (instance.onnx, instance.vnnlib))
+        seen[pair] += 1
+        jobs.append(_Job(instance, seen[pair], results, proofs, options))
+    return jobs
+
+
+def _still_valid(jobs: list[_Job], earlier: dict[str, Row]) -> dict[int, Row]:
+    """The earlier rows that hold for today's files and options, by the position of their job."""
+    rows: dict[int, Row] = {}
+    for index, job in enumerate(jobs if earlier else []):
+        with suppress(Exception):  # the job will fail again when it is run, and its row will say why
+            row, proof = earlier.get(job.fingerprint()), job.proof()
+            if row is not None and (proof is None or not row.certificate or proof.is_file()):
+                rows[index] = row
+    return rows
+
+
+def _digest(value: object) -> str:
+    return sha256(json.dumps(value, sort_keys=True).encode())

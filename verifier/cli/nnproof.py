@@ -1,0 +1,28 @@
+"""The nnproof command, which holds the subcommands."""
+
+from typing import NoReturn
+
+from checker.command import Parser, launch
+from verifier.cli import batch, gate
+
+
+def main() -> NoReturn:
+    launch("nnproof", run)
+
+
+def run(arguments: list[str]) -> int:
+    parser = Parser(
+        prog="nnproof",
+        description="Verify many properties at once. For a single one, see verify and check-proof.",
+    )
+    subcommands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, module in ("gate", gate), ("batch", batch):
+        subparser = subcommands.add_parser(name, help=module.HELP, description=module.DESCRIPTION, epilog=module.EPILOG)
+        module.add_arguments(subparser)
+        subparser.set_defaults(run=module.run)
+    args = parser.parse_args(arguments)
+    return args.run(args)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+"""The verify command."""
+
+from typing import NoReturn
+
+from checker.command import Parser, answer, launch, note
+from verifier.cli.flags import add_options, options_of
+
+DEFAULT_PROOF = "cert.json"
+
+DESCRIPTION = """\
+Prove that a model never violates a property, or find an input on which it does.
+The first line of output is unsat (proved), sat (violated), unknown or timeout.
+"""
+
+EXIT_CODES = """\
+exit codes:
+  0  unsat: proved, and the proof checked
+  1  sat: a counterexample follows
+  2  bad input or usage
+  3  unknown or timeout
+  4  internal error
+  5  unsat, but only because the input region is empty
+"""
+
+
+def main() -> NoReturn:
+    launch("verify", run)
+
+
+def run(arguments: list[str]) -> int:
+    parser = Parser(prog="verify", description=DESCRIPTION, epilog=EXIT_CODES)
+    parser.add_argument("model", metavar="MODEL.onnx", help="the network, plain or gzipped")
+    parser.add_argument("property", metavar="PROPERTY.vnnlib", help="describes the violation; plain or gzipped")
+    parser.add_argument(
+        "--emit-proof",
+        nargs="?",
+        const=DEFAULT_PROOF,
+        metavar="PATH",
+        help=f"write the certificate to PATH, or to {DEFAULT_PROOF}; a PATH in .gz is compressed",
+    )
+    add_options(parser, "give up after this long (default: never)")
+    parser.add_json()
+    args = parser.parse_args(_keep_inputs_positional(arguments))
+
+    from verifier.api import verify
+    from verifier.cli import output
+    from verifier.cli.display import Display
+
+    with Display() as display:
+        result = verify(args.model, args.property, proof=args.emit_proof, options=options_of(args), progress=display)
+    answer(output.as_json(result) if args.json else output.as_text(result))
+    note(output.summary(result, proof_wanted=args.emit_proof is not None))
+    return result.exit_code()
+
+
+def _keep_inputs_positional(arguments: list[str]) -> list[str]:
+    """A model or property that follows a bare --emit-proof is an input, not the file to write."""
+    return [
+        f"--emit-proof={DEFAULT_PROOF}"
+        if argument == "--emit-proof" and following.lower().removesuffix(".gz").endswith((".onnx", ".vnnlib"))
+        else argument
+        for argument, following in zip(arguments, [*arguments[1:], ""], strict=False)
+    ]
+
+
+if __name__ == "__main__":
+    main()
