@@ -9,9 +9,9 @@ from checker.decimals import LIMITS, exact_context
 from checker.errors import InputError
 from checker.formula import Formula
 from checker.readers.files import read_bytes, sha256
-from checker.readers.logic import Bound, Condition, flatten, truth
-from checker.readers.operators import OPERATORS, Value, apply, conditions
-from checker.readers.terms import Malformed, Term, Variable
+from checker.readers.smtlib.logic import Bound, Condition, flatten, truth
+from checker.readers.smtlib.operators import OPERATORS, Value, apply, conditions
+from checker.readers.smtlib.terms import Malformed, Term, Variable
 
 MAX_DEPTH = 10_000
 

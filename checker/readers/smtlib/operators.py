@@ -6,8 +6,8 @@ from typing import cast
 from checker.decimals import implied_limit
 from checker.formula import Atom
 from checker.readers import terms
-from checker.readers.logic import Condition, Not, junction
-from checker.readers.terms import Malformed, Term
+from checker.readers.smtlib.logic import Condition, Not, junction
+from checker.readers.smtlib.terms import Malformed, Term
 
 Value = Term | Condition
 

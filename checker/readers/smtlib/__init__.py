@@ -1,0 +1,1 @@
+"""The terms and connectives of VNN-LIB, which it takes from SMT-LIB."""
