@@ -5,7 +5,7 @@ from typing import cast
 
 from checker.decimals import implied_limit
 from checker.formula import Atom
-from checker.readers import terms
+from checker.readers.smtlib import terms
 from checker.readers.smtlib.logic import Condition, Not, junction
 from checker.readers.smtlib.terms import Malformed, Term
 
