@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from functools import cache
-from typing import Any, TextIO
+from typing import Any, Protocol
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -23,10 +23,14 @@ def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return result
 
 
+class Text(Protocol):
+    def read(self, size: int, /) -> str: ...
+
+
 class Reader:
     """Of the document {"header": ..., "steps": [...]}, in that order."""
 
-    def __init__(self, text: TextIO) -> None:
+    def __init__(self, text: Text) -> None:
         self.text, self.buffer, self.place, self.count = text, "", 0, 0
         self.decoder = json.JSONDecoder(object_pairs_hook=unique_keys)
 
@@ -36,10 +40,10 @@ class Reader:
         header = validated(adapter(Header), self.value(), "the header")
         self.expect(",")
         self.key("steps")
+        self.expect("[")
         return header
 
     def steps(self) -> Iterator[Step]:
-        self.expect("[")
         yield from self.instalment("]")
         for token in "]", "}", "":
             self.expect(token)

@@ -57,8 +57,8 @@ def batch(theory: Theory, step: Batch, nodes: Nodes, workers: Workers) -> Remain
 
     for sums in step.tighten:
         located = system.locate(unpack_indices(sums.variables, ANY_VARIABLE, distinct=True), "tighten")
-        if len(located) != 1 or min(located) < done:
-            raise Rejected("tighten", "the variables are not those of one hidden block, later than the last")
+        if len(located) != 1 or min(located) < max(done - 1, 1):
+            raise Rejected("tighten", "the variables are not those of one hidden block, or the blocks do not ascend")
         ((block, (_, columns)),) = located.items()
         done = narrow_by_intervals(block + 1)
         tighten(summer, sums, block, columns)

@@ -1,0 +1,93 @@
+"""Verifies one property of one model."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from checker.errors import InputError, Rejected
+from checker.problem import Problem, read_problem
+from checker.report import Outcome
+from checker.workers import Workers, workers
+from verifier.attack.judge import Judge, Violated
+from verifier.clock import Clock, GiveUp, Timeout
+from verifier.options import Options
+from verifier.proof.writer import Proof, Subject
+from verifier.result import Progress, Result, Statistics, Verdict
+from verifier.search.solver import Solver
+
+
+def verify(
+    model: str | Path,
+    property: str | Path,
+    *,
+    proof: str | Path | None = None,
+    options: Options = Options(),  # noqa: B008 - frozen
+    progress: Callable[[Progress], None] | None = None,
+) -> Result:
+    """Looks for an input that satisfies the VNN-LIB property, or for a checked proof that there is none.
+
+    With `proof`, the certificate of a sat or unsat verdict is written there. Raises InputError on bad input.
+    """
+    clock, statistics = Clock(options.timeout), Statistics()
+    progress = progress or (lambda _: None)
+    progress(Progress("read", 0.0))
+    model, property = Path(model), Path(property)
+    subject = Subject(read_problem(model, property), model, property, None if proof is None else Path(proof))
+    require_writable(subject)
+    statistics.read_seconds = clock.elapsed()
+    with workers(options.threads) as pool, np.errstate(all="ignore"):
+        result, certificate = decide(subject, options, pool, clock, statistics, progress)
+    statistics.search_seconds = clock.elapsed() - statistics.read_seconds - statistics.check_seconds
+    if certificate is None:
+        return result
+    statistics.certificate_bytes = certificate.size()
+    if subject.certificate is not None:
+        try:
+            certificate.save(subject.certificate)
+        except OSError as error:
+            raise InputError(f"cannot write {subject.certificate}: {error.strerror}") from error
+    return replace(result, certificate=subject.certificate)
+
+
+def decide(
+    subject: Subject, options: Options, pool: Workers, clock: Clock, statistics: Statistics, progress: Callable[[Progress], None]
+) -> tuple[Result, Proof | None]:
+    judge, proof = Judge(subject.problem, clock), None
+    solver = Solver(subject, options, pool, judge, clock, statistics, progress)
+    result = Result(Verdict.UNKNOWN, statistics=statistics)
+    try:
+        proof, report = solver.solve()
+        statistics.nodes, statistics.leaves = report.nodes, report.leaves
+        result = replace(result, verdict=Verdict.UNSAT, empty_region=report.outcome is Outcome.EMPTY_REGION)
+    except Violated:
+        pass
+    except Timeout:
+        result = replace(result, verdict=Verdict.TIMEOUT)
+    except GiveUp as error:
+        result = replace(result, reason=str(error))
+    except Rejected as error:
+        result = replace(result, reason=f"the checker rejected the proof: {error}")
+    statistics.device = solver.device.name
+    if judge.witness is None:
+        return result, proof
+    # A witness that holds in only one replay outranks even a proof over the reals.
+    replayed = [name for name in ("exact", "onnxruntime") if getattr(judge.witness, name)]
+    header = subject.header("sat", point=list(judge.witness.inputs), replayed=replayed)
+    return Result(Verdict.SAT, judge.witness, statistics=statistics), Proof(subject, header, pool)
+
+
+def require_writable(subject: Subject) -> None:
+    """Before the search, so that its work is not lost to a typing mistake."""
+    path = subject.certificate
+    if path is None:
+        return
+    weights = (subject.model.parent / location for location in subject.problem.model.external)
+    if path.exists() and any(path.samefile(file) for file in (subject.model, subject.property, *weights)):
+        raise InputError(f"the certificate would overwrite {path}, which is an input")
+    if path.is_dir():
+        raise InputError(f"cannot write the certificate to {path}, which is a folder")
+    if not path.parent.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise InputError(f"cannot write {path}: its folder is missing, or writing is not permitted")

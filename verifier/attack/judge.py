@@ -1,0 +1,72 @@
+"""Decides what counts as a counterexample, by running it exactly and in onnxruntime."""
+
+import time
+
+import numpy as np
+
+from checker.problem import Problem
+from checker.rational import Rational
+from checker.region import inhabits
+from checker.witness import violates
+from verifier.attack.runtime import Runtime
+from verifier.clock import Clock
+from verifier.proof.numbers import spell_all
+from verifier.result import Witness
+from verifier.search.goals import limits
+
+GRACE = 1.0  # seconds for a witness that holds in both replays to turn up, once one holds in a single replay
+SHARE = 0.2  # of the time, for replaying guesses
+
+
+class Violated(Exception):
+    """Ends the search: the judge holds a witness that both replays confirm."""
+
+
+class Judge:
+    def __init__(self, problem: Problem, clock: Clock) -> None:
+        self.problem, self.clock = problem, clock
+        self.runtime = Runtime(problem.model)
+        self.witness: Witness | None = None
+        self.spent = 0.0
+
+    def guess(self, x: np.ndarray, cases: frozenset[int]) -> None:
+        """Tries a point that floats took for a counterexample. On a plateau that just fails there are many."""
+        if self.spent <= SHARE * self.clock.elapsed() + 0.05:
+            start = time.perf_counter()
+            self.replay(self.snapped(x, cases))
+            self.spent += time.perf_counter() - start
+
+    def offer(self, point: Rational) -> None:
+        """Tries an exact point, and before it the nearest one that the model's type can hold."""
+        self.replay(self.snapped(point.nearest(), frozenset([0])))
+        self.replay(point)
+
+    def compare(self, x: np.ndarray, cases: frozenset[int]) -> None:
+        """Makes sure at this point that our graph is the function that onnxruntime runs."""
+        point = self.snapped(x, cases)
+        outputs = self.runtime.compare(point.nearest())
+        if self.breaks(point, outputs):
+            self.replay(point)
+
+    def snapped(self, x: np.ndarray, cases: frozenset[int]) -> Rational:
+        """The nearest point of the box that the model's type can hold, or as near to that as the box allows."""
+        lower, upper = (Rational.of_decimals(side) for side in limits(self.problem, cases))
+        low, high = self.runtime.rounded(lower.ceil(), np.inf), self.runtime.rounded(upper.floor(), -np.inf)
+        inside = np.where(low <= high, np.minimum(np.maximum(self.runtime.rounded(x), low), high), 0)
+        floats, limit = Rational.common([Rational.of(inside), lower])
+        return floats.like(np.where(low <= high, floats.ints, limit.ints))
+
+    def breaks(self, point: Rational, outputs: np.ndarray) -> bool:
+        if not np.isfinite(outputs).all():
+            return False
+        return inhabits(self.problem.formula, point, (Rational.of(outputs), Rational.of(outputs)))
+
+    def replay(self, point: Rational) -> None:
+        outputs = self.runtime.run(point.nearest())
+        in_runtime, (exact, _) = self.breaks(point, outputs), violates(self.problem, point)
+        held = (self.witness.exact, self.witness.onnxruntime) if self.witness else (False, False)
+        if (exact, in_runtime) > held:
+            self.witness = Witness(tuple(spell_all(point)), tuple(outputs.tolist()), exact, in_runtime)
+            if exact and in_runtime:
+                raise Violated
+            self.clock.limit = min(self.clock.limit, self.clock.elapsed() + GRACE)

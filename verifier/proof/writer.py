@@ -1,0 +1,90 @@
+"""A certificate in the making, and the checker's reading of it."""
+
+import gzip
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import nullcontext
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from checker.certificate import File, Header, Part, Step
+from checker.check import Check
+from checker.problem import Problem
+from checker.stream import Reader
+from checker.workers import Workers
+from verifier.atomic import atomic_write
+
+IN_MEMORY = 1 << 25  # bytes of steps; more go to a temporary file
+
+
+def encoded(part: Part) -> bytes:
+    return part.model_dump_json(exclude_defaults=True).encode()
+
+
+class Subject:
+    """The files that a certificate is about, and where it goes."""
+
+    def __init__(self, problem: Problem, model: Path, property: Path, certificate: Path | None) -> None:
+        self.problem, self.model, self.property, self.certificate = problem, model, property, certificate
+
+    def header(self, claim: Any, **more: Any) -> Header:
+        folder = (self.certificate or Path("cert.json")).parent.resolve()
+
+        def file(path: Path, sha256: str) -> File:
+            return File(path=Path(os.path.relpath(path.parent.resolve() / path.name, folder)).as_posix(), sha256=sha256)
+
+        return Header(
+            format="nnproof",
+            version=1,
+            semantics="real",
+            claim=claim,
+            model=file(self.model, self.problem.model.sha256),
+            external_data=self.problem.model.external,
+            property=file(self.property, self.problem.property.sha256),
+            **more,
+        )
+
+
+class Proof:
+    def __init__(self, subject: Subject, header: Header, workers: Workers) -> None:
+        self.subject, self.workers = subject, workers
+        self.opening = b'{"header": ' + encoded(header) + b',\n"steps": [\n'
+        self.steps = tempfile.SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115 - lives as long as the proof
+        self.written = self.checked = 0  # bytes of steps
+        self.unread = self.opening
+        self.reader = Reader(self)
+
+    def add(self, step: Part) -> None:
+        self.steps.seek(self.written)
+        self.written += self.steps.write((b",\n" if self.written else b"") + encoded(step))
+
+    def read(self, size: int) -> str:
+        """The text that the checker has not seen yet. The steps are ASCII or come whole."""
+        self.steps.seek(self.checked)
+        fresh = b"".join(self.steps.readlines(size))
+        self.checked += len(fresh)
+        text, self.unread = (self.unread + fresh).decode(), b""
+        return text
+
+    @cached_property
+    def check(self) -> Check:
+        """The checker reads the files itself, and the very bytes that are saved."""
+        return Check(self.reader.header(), self.subject.model, self.subject.property, self.workers)
+
+    def unchecked(self) -> Iterator[Step]:
+        return self.reader.instalment()
+
+    def size(self) -> int:
+        return len(self.opening) + self.written + len(b"\n]}\n")
+
+    def save(self, path: Path) -> None:
+        with atomic_write(path) as file:
+            packing = gzip.GzipFile("", "wb", 1, file, mtime=0) if path.name.endswith(".gz") else nullcontext(file)
+            with packing as stream:
+                stream.write(self.opening)
+                self.steps.seek(0)
+                shutil.copyfileobj(self.steps, stream)
+                stream.write(b"\n]}\n")

@@ -1,0 +1,108 @@
+"""The violation as the search meets it: one conjunction at a time, with its disjunctions opened only on demand."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import lru_cache
+
+import numpy as np
+
+from checker.formula import Formula
+from checker.problem import Problem
+from verifier.theory.dual import Objective
+from verifier.theory.floats import atom_matrices
+from verifier.theory.network import Affine, Network
+
+
+@dataclass(frozen=True)
+class Goal:
+    cases: frozenset[int]
+    atoms: tuple[int, ...]
+    ors: tuple[int, ...]  # not opened yet
+
+    @staticmethod
+    def of(formula: Formula, cases: frozenset[int]) -> "Goal":
+        chosen = [formula.cases[case] for case in sorted(cases)]
+        ors = tuple(j for case in chosen for j in case.ors if cases.isdisjoint(formula.ors[j]))
+        return Goal(cases, tuple(atom for case in chosen for atom in case.atoms), ors)
+
+    def branch(self, formula: Formula, disjunction: int, case: int) -> "Goal":
+        rest = tuple(other for other in self.ors if other != disjunction)
+        return Goal(self.cases | {case}, (*self.atoms, *formula.cases[case].atoms), (*rest, *formula.cases[case].ors))
+
+
+def limits(problem: Problem, cases: frozenset[int]) -> tuple[list[Decimal], list[Decimal]]:
+    """The exact box of the inputs where these cases hold."""
+    lower, upper = list(problem.lower), list(problem.upper)
+    for case in (problem.formula.cases[case] for case in cases - {0}):
+        for index, limit in case.lower.items():
+            lower[index] = max(lower[index], limit)
+        for index, limit in case.upper.items():
+            upper[index] = min(upper[index], limit)
+    return lower, upper
+
+
+class Goals:
+    """Numbers the goals, so that a batch of nodes can hold an array of them."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.formula = formula = problem.formula
+        self.table: list[Goal] = []
+        self.numbers: dict[frozenset[int], int] = {}
+        self.hull = np.array([problem.lower, problem.upper], np.float64)
+        most = [0] * len(formula.cases)
+        for k, case in reversed([*enumerate(formula.cases)]):
+            most[k] = len(case.atoms) + sum(max(most[branch] for branch in formula.ors[j]) for j in case.ors)
+        self.width = max(most[0], 1)  # the most atoms that a goal can have
+        self.matrices = lru_cache(64)(lambda atoms: atom_matrices(formula, atoms))
+
+    def number(self, goal: Goal) -> int:
+        if goal.cases not in self.numbers:
+            self.numbers[goal.cases] = len(self.table)
+            self.table.append(goal)
+        return self.numbers[goal.cases]
+
+    def box(self, goal: Goal) -> np.ndarray:
+        """[2, inputs], to the nearest float."""
+        box = self.hull.copy()
+        for case in (self.formula.cases[case] for case in goal.cases - {0}):
+            for end, side, tighter in (box[0], case.lower, np.maximum), (box[1], case.upper, np.minimum):
+                end[list(side)] = tighter(end[list(side)], [float(limit) for limit in side.values()])
+        return box
+
+    def columns(self, numbers: np.ndarray) -> tuple[tuple[int, ...], np.ndarray]:
+        """The atoms of these goals, and for each goal the places of its own, padded with their number."""
+        distinct, inverse = np.unique(numbers, return_inverse=True)
+        atoms = tuple(sorted({atom for number in distinct for atom in self.table[number].atoms}))
+        places = np.full((len(distinct), self.width), len(atoms))
+        for row, number in zip(places, distinct, strict=True):
+            row[: len(self.table[number].atoms)] = np.searchsorted(atoms, self.table[number].atoms)
+        return atoms, places[inverse]
+
+    def objective(self, network: Network, numbers: np.ndarray) -> tuple[tuple[int, ...], Objective]:
+        atoms, columns = self.columns(numbers)
+        device, outputs = network.device, network.outputs
+        on_x, on_y, constant = self.matrices(atoms)
+        sources, weight = outputs.sources, device.array(on_y) @ outputs.weight
+        if on_x.any():
+            sources, weight = slice(0, sources.stop), device.xp.concatenate([device.zeros(len(atoms), sources.start), weight], 1)
+            weight[:, : network.inputs] += device.array(on_x[:, network.variables[: network.inputs]])
+        functions = Affine(sources, weight, device.array(on_y) @ outputs.bias + device.array(constant))
+        return atoms, Objective(functions, device.array(columns))
+
+    def most_violated(self, goal: Goal, x: np.ndarray, y: np.ndarray) -> int:
+        """The unopened disjunction that this input and its outputs are furthest from meeting."""
+        if len(goal.ors) == 1:
+            return goal.ors[0]
+        formula = self.formula
+        on_x, on_y, constant = self.matrices(tuple(range(len(formula.atoms))))
+        excess, of_case = on_x @ x + on_y @ y + constant, [0.0] * len(formula.cases)
+        for k, case in reversed([*enumerate(formula.cases)]):
+            of_case[k] = max(
+                *excess[case.atoms],
+                *(float(limit) - x[index] for index, limit in case.lower.items()),
+                *(x[index] - float(limit) for index, limit in case.upper.items()),
+                *(min(of_case[branch] for branch in formula.ors[j]) for j in case.ors),
+                -np.inf,
+                -np.inf,
+            )
+        return max(goal.ors, key=lambda j: min(of_case[branch] for branch in formula.ors[j]))

@@ -1,0 +1,108 @@
+"""Branch and bound on one network, with one strategy."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from checker.certificate import Cases
+from checker.nodes import Nodes
+from checker.workers import Workers, slices
+from verifier.device import Device
+from verifier.proof.writer import Proof
+from verifier.search.expand import Expansion, Leads, expand
+from verifier.search.frontier import Domains, Frontier
+from verifier.search.goals import Goal, Goals
+from verifier.search.strategy import Strategy
+from verifier.theory.dual import LEAST_LOGIT
+from verifier.theory.network import Network
+
+FIRST_STEPS = 40  # of Adam, while nodes are few and have no parent to start from
+LEAST_BATCH = 32  # for a thread of its own
+
+
+class Tree:
+    def __init__(self, network: Network, goals: Goals, strategy: Strategy, proof: Proof, workers: Workers) -> None:
+        self.network, self.goals, self.strategy, self.proof, self.workers = network, goals, strategy, proof, workers
+        self.frontier = Frontier(network.device)
+        self.stuck: list[int] = []  # left to the LP
+        self.next_id, self.nodes, self.closed_share = 1, 0, 0.0
+        self.batch_size = self.fitting_batch()
+        self.least_batch = max(16, self.batch_size // 8)
+        self.cold = True
+
+    def fitting_batch(self) -> int:
+        import os
+        return max(LEAST_BATCH * 2, int(float(os.environ.get("BS", 1)) * self.network.device.batch_entries()) // max(self.network.size - self.network.inputs, 1))
+
+    def ids(self) -> Iterator[int]:
+        while True:
+            yield self.reserve(1)
+
+    def reserve(self, count: int) -> int:
+        self.next_id += count
+        return self.next_id - count
+
+    def plant(self, ids: np.ndarray, goals: list[Goal], low: np.ndarray, high: np.ndarray, share: float) -> None:
+        """Opens nodes that have no parameters to start from."""
+        counts = np.array([len(goal.atoms) for goal in goals])
+        logits = np.where(np.arange(self.goals.width) < counts[:, None], 0, LEAST_LOGIT)
+        neurons = np.full((len(ids), self.network.size - self.network.inputs), -1.0)
+        numbers = np.array([self.goals.number(goal) for goal in goals])
+        parts = ids, numbers, low, high, neurons, logits, np.full(len(ids), share), ids * 0
+        domains = Domains(*map(self.network.device.array, parts))
+        self.cold = True
+        if len(goals) == 1 and goals[0].ors and not goals[0].atoms:
+            self.open_disjunction(domains)
+        else:
+            self.frontier.push(domains)
+
+    def replant(self, nodes: Nodes) -> None:
+        """Takes back leaves that the checker did not find closed, with the checker's boxes."""
+        count = len(nodes.ids)
+        low, high = (
+            np.concatenate([np.broadcast_to(box[side], (count, box[side].shape[1])) for box in nodes.boxes[:-1]], 1)
+            for side in (0, 1)
+        )
+        self.plant(nodes.ids, [Goal.of(self.goals.formula, cases) for cases in nodes.cases], low, high, 0.0)
+
+    def open_disjunction(self, node: Domains) -> None:
+        network, formula, host = self.network, self.goals.formula, self.network.device.host
+        goal, inputs = self.goals.table[int(node.goal[0])], network.variables[: network.inputs]
+        middle = (node.low + node.high)[:, : network.inputs] / 2
+        x = self.goals.hull[0].copy()
+        x[inputs] = host(middle[0])
+        disjunction = self.goals.most_violated(goal, x, host(network.outputs.at(network.activated(middle))[0]))
+        children = [goal.branch(formula, disjunction, case) for case in formula.ors[disjunction]]
+        ids = self.reserve(len(children)) + np.arange(len(children))
+        self.proof.add(Cases(rule="cases", node=int(node.ids[0]), disjunction=disjunction, children=ids.tolist()))
+        low, high = (np.repeat(host(end), len(children), 0) for end in (node.low, node.high))
+        for row, child in enumerate(children):
+            box = self.goals.box(child)[:, inputs]
+            low[row, : len(inputs)] = np.maximum(low[row, : len(inputs)], box[0])
+            high[row, : len(inputs)] = np.minimum(high[row, : len(inputs)], box[1])
+        self.plant(ids, children, low, high, float(node.share[0]) / len(children))
+
+    def grow(self) -> list[Leads]:
+        """Expands a batch of the frontier for each worker."""
+        threads = self.workers.count if self.network.device.name == "cpu" else 1
+        domains = self.frontier.pop(threads * self.batch_size)
+        size = max(self.least_batch, -(-len(domains) // threads))
+        steps, self.cold = FIRST_STEPS if self.cold and not self.strategy.retighten else self.strategy.steps, False
+        tasks = [(domains[part], self.reserve(2 * (part.stop - part.start))) for part in slices(len(domains), size)]
+        expansions = self.workers.map(lambda task: expand(self.network, self.goals, *task, self.strategy, steps), tasks)
+        self.nodes += len(domains)
+        for expansion in expansions:
+            self.proof.add(expansion.step)
+            self.frontier.push(expansion.children)
+            self.stuck += expansion.stuck
+            self.closed_share += expansion.closed_share
+            for row in range(len(expansion.undecided)):
+                self.open_disjunction(expansion.undecided[row : row + 1])
+        return [expansion.leads for expansion in expansions]
+
+    def move_to(self, device: Device) -> None:
+        self.network = self.network.to(device)
+        self.frontier.move_to(device)
+        self.batch_size = self.fitting_batch()

@@ -1,0 +1,75 @@
+"""The problem's graph and atoms with float32 weights."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from checker.formula import Formula
+from checker.graph import Activation, Array, Graph, Linear
+from checker.rational import approximate
+from verifier.device import Device, positive
+
+
+@dataclass(frozen=True)
+class FloatBlock:
+    terms: list[tuple[int, Linear, Array]]  # source, map and weights
+    bias: Array
+    relu: bool
+
+    def linear(self, sources: Sequence[Array] | dict[int, Array], absolute: bool = False) -> Array:
+        parts = [linear.apply(abs(w) if absolute else w, sources[source]) for source, linear, w in self.terms]
+        return sum(parts[1:], parts[0]) if parts else (sources[0][:, :1] * self.bias) * 0
+
+
+def without_subnormals(values: np.ndarray) -> np.ndarray:
+    """Products with such small weights are slow, and no search needs them."""
+    return np.where(abs(values) < 1e-25, 0, values).astype(np.float32)
+
+
+class FloatGraph:
+    def __init__(self, graph: Graph, device: Device) -> None:
+        self.graph, self.device = graph, device
+        self.blocks = [
+            FloatBlock(
+                [(t.source, t.linear, device.array(without_subnormals(approximate(t.weights)))) for t in block.terms],
+                device.array(without_subnormals(approximate(block.bias))),
+                block.activation is Activation.RELU,
+            )
+            for block in graph.blocks
+        ]
+
+    def forward(self, x: Array) -> list[Array]:
+        """Each block's activated values."""
+        values = [x]
+        for block in self.blocks[1:]:
+            z = block.linear(values) + block.bias
+            values.append(positive(z) if block.relu else z)
+        return values
+
+    def gradient(self, values: list[Array], outputs: Array) -> Array:
+        """Of outputs * Y in X, at the points where `forward` gave these values."""
+        pending = {0: values[0] * 0, len(values) - 1: outputs}
+        for k in reversed(range(1, len(values))):
+            y = pending.pop(k) * (values[k] > 0) if self.blocks[k].relu else pending.pop(k)
+            for source, linear, weights in self.blocks[k].terms:
+                part = linear.transpose(weights, y)
+                pending[source] = pending[source] + part if source in pending else part
+        return pending[0]
+
+    def cost(self) -> int:
+        """A rough count of the multiplications in one forward pass."""
+        return sum(
+            int(np.prod(w.shape)) * max(1, linear.outputs // max(1, w.shape[0] if w.ndim else 1))
+            for block in self.blocks
+            for _, linear, w in block.terms
+        ) + 30 * int(self.graph.starts[-1])
+
+
+def atom_matrices(formula: Formula, atoms: Sequence[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The atoms' coefficients on X and on Y, and their constants."""
+    on_x, on_y = np.zeros((len(atoms), formula.inputs), np.float32), np.zeros((len(atoms), formula.outputs), np.float32)
+    for row, atom in enumerate(formula.atoms[number] for number in atoms):
+        for matrix, side in (on_x, atom.inputs), (on_y, atom.outputs):
+            matrix[row, list(side)] = [float(value) for value in side.values()]
+    return on_x, on_y, np.array([float(formula.atoms[number].constant) for number in atoms], np.float32)
