@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import TYPE_CHECKING, NoReturn
 
-from checker.command import Parser, answer, counted, launch
+from checker.command import Parser, answer, counted, importing, launch
 
 if TYPE_CHECKING:
     from checker.report import Report
@@ -37,8 +37,11 @@ def run(arguments: list[str]) -> int:
     parser.add_threads()
     parser.add_json()
     args = parser.parse_args(arguments)
+    if "" in (args.model, args.property):  # an unset shell variable must not leave the choice to the certificate
+        parser.error("--model and --property need a path that is not empty")
 
-    from checker.check import check_proof
+    with importing():
+        from checker.check import check_proof
 
     report = check_proof(args.certificate, model=args.model, property=args.property, threads=args.threads)
     answer(as_json(report) if args.json else as_text(report))

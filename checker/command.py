@@ -11,8 +11,8 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
 from checker.errors import Exit, InputError
@@ -48,6 +48,17 @@ def _count(text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
     return int(text)
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Imports allocate much and free nothing, so the garbage collector need not look, then or later."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def answer(text: str) -> None:
@@ -100,7 +111,7 @@ def launch(name: str, command: Command) -> NoReturn:
     """Run a command as the whole process."""
     code: int = Exit.INTERNAL_ERROR
     try:
-        gc.set_threshold(200_000)  # the imports allocate much and free nothing, so collecting during them is waste
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # or its idle threads spin, and take a core from ours
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)  # any file's name is printable
         code = execute(name, command, sys.argv[1:])

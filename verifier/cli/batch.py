@@ -6,7 +6,7 @@ from argparse import Namespace
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from checker.command import Parser, answer, counted, note
+from checker.command import Parser, answer, counted, importing, note
 from verifier.cli.flags import add_options, options_of
 
 if TYPE_CHECKING:
@@ -38,8 +38,9 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from verifier.batch import run_batch
-    from verifier.cli.display import Display
+    with importing():
+        from verifier.batch import run_batch
+        from verifier.cli.display import Display
 
     def show(row: Row, position: int, total: int) -> None:
         display.clear()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
-from checker.command import Parser, answer, counted
+from checker.command import Parser, answer, counted, importing
 from verifier.cli.flags import add_options, options_of
 
 if TYPE_CHECKING:
@@ -42,8 +42,9 @@ def add_arguments(parser: Parser) -> None:
 
 
 def run(args: Namespace) -> int:
-    from verifier.cli.display import Display
-    from verifier.gate import Status, run_gate
+    with importing():
+        from verifier.cli.display import Display
+        from verifier.gate import Status, run_gate
 
     def show(check: CheckResult) -> None:
         display.clear()

@@ -2,7 +2,7 @@
 
 from typing import NoReturn
 
-from checker.command import Parser, answer, launch, note
+from checker.command import Parser, answer, importing, launch, note
 from verifier.cli.flags import add_options, options_of
 
 DEFAULT_PROOF = "cert.json"
@@ -42,9 +42,10 @@ def run(arguments: list[str]) -> int:
     parser.add_json()
     args = parser.parse_args(_keep_inputs_positional(arguments))
 
-    from verifier.api import verify
-    from verifier.cli import output
-    from verifier.cli.display import Display
+    with importing():
+        from verifier.api import verify
+        from verifier.cli import output
+        from verifier.cli.display import Display
 
     with Display() as display:
         result = verify(args.model, args.property, proof=args.emit_proof, options=options_of(args), progress=display)
