@@ -1,0 +1,24 @@
+"""The checker's source, including the imports that only a rare path would run."""
+
+import ast
+import sys
+from pathlib import Path
+
+import checker
+
+ALLOWED = {"checker", "google", "numpy", "onnx", "pydantic", "pydantic_core", "threadpoolctl", *sys.stdlib_module_names}
+NODES = [
+    (path.name, node)
+    for path in Path(checker.__file__).parent.rglob("*.py")
+    for node in ast.walk(ast.parse(path.read_bytes()))
+]
+
+
+def test_it_imports_no_verifier_no_solver_no_torch_and_no_fractions():
+    modules = [alias.name for _, node in NODES if isinstance(node, ast.Import) for alias in node.names]
+    modules += [node.module for _, node in NODES if isinstance(node, ast.ImportFrom) and node.level == 0]
+    assert {module.partition(".")[0] for module in modules} - (ALLOWED - {"fractions"}) == set()
+
+
+def test_no_check_is_an_assert_that_python_could_skip():
+    assert [(name, node.lineno) for name, node in NODES if isinstance(node, ast.Assert)] == []
