@@ -1,0 +1,77 @@
+"""Average and maximum pools."""
+
+import math
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from checker.errors import InputError
+from checker.readers import constants
+from checker.readers.builder import Builder, Tensor, entries
+from checker.readers.compose import sparse
+from checker.readers.node import Node
+from checker.readers.operators.arithmetic import rectified
+from checker.readers.operators.windows import image, per_axis, sliding
+
+PADDING, OVERHANG = -1, -2  # the overhang of a last window lies beyond the padding
+
+
+def average_pool(build: Builder, node: Node) -> Tensor:
+    x = image(node)
+    table = _table(node, x)
+    counted = table >= (PADDING if node.flag("count_include_pad") else 0)
+    return _average(build, x, table, counted.sum(-1))
+
+
+def global_average_pool(build: Builder, node: Node) -> Tensor:
+    x = image(node)
+    table = np.arange(x.size).reshape(*x.shape[:2], *[1] * len(x.shape[2:]), -1)
+    return _average(build, x, table, np.full(table.shape[:-1], table.shape[-1]))
+
+
+def max_pool(build: Builder, node: Node) -> Tensor:
+    """A knock-out in all windows at once. Each round is one block, by max(a, b) = b + relu(a - b)."""
+    x = image(node)
+    node.flag("storage_order")  # concerns only the output of indices
+    table = _table(node, x)
+    left = (table >= 0).sum(-1).ravel()  # how many candidates each window has; they lie side by side
+    candidates = build.picked(build.shared(x), table[table >= 0])
+    while left.max() > 1:
+        remaining = np.repeat(np.cumsum(left), left) - np.arange(candidates.size)
+        kept = np.flatnonzero(remaining % 2 == 1)  # the last of a window, and every second one before it
+        rivals = np.flatnonzero(remaining % 2 == 0)
+        gaps = build.subtracted(build.picked(candidates, rivals), build.picked(candidates, rivals + 1))
+        gains = build.routed(rectified(build, gaps), np.arange(len(rivals)), kept.searchsorted(rivals + 1), len(kept))
+        candidates = build.added(build.picked(candidates, kept), gains)
+        left = (left + 1) // 2
+    return candidates.reshaped(table.shape[:-1])
+
+
+def _table(node: Node, x: Tensor) -> np.ndarray:
+    """The flat positions in x that each window reads: [images, channels, *windows, taps]."""
+    rank = len(x.shape) - 2
+    kernel = per_axis(node, "kernel_shape", rank, 1, None)
+    axes, afters = zip(*sliding(node, x.shape[2:], kernel, node.flag("ceil_mode")), strict=True)
+    shape = (*x.shape[:2], *(axis.windows for axis in axes), math.prod(kernel))
+    entries(shape)
+    entries([*x.shape[:2], *(axis.padded + after for axis, after in zip(axes, afters, strict=True))])
+
+    pads = [(0, 0), (0, 0), *((axis.before, after) for axis, after in zip(axes, afters, strict=True))]
+    index = np.pad(np.arange(x.size).reshape(x.shape), pads, constant_values=PADDING)
+    overhangs = [(0, max(axis.padded - length, 0)) for axis, length in zip(axes, index.shape[2:], strict=True)]
+    index = np.pad(index, [(0, 0), (0, 0), *overhangs], constant_values=OVERHANG)
+    spans = sliding_window_view(index, (1, 1, *(axis.span for axis in axes)))
+    windows = [slice(0, axis.windows * axis.stride, axis.stride) for axis in axes]
+    taps = [slice(None, None, axis.dilation) for axis in axes]
+    table = spans[:, :, *windows, 0, 0, *taps].reshape(shape)
+    if table.max(-1).min() < 0:
+        raise InputError("a window that holds only padding is not supported")
+    return table
+
+
+def _average(build: Builder, x: Tensor, table: np.ndarray, divisors: np.ndarray) -> Tensor:
+    read = table >= 0
+    targets = np.flatnonzero(read) // table.shape[-1]
+    distinct, which = np.unique(divisors.ravel(), return_inverse=True)
+    weights = constants.reciprocal(distinct)[which[targets]]
+    return build.mapped(x, sparse(x.size, divisors.size, table[read], targets), weights).reshaped(divisors.shape)
