@@ -8,7 +8,7 @@ import numpy as np
 from verifier.clock import Clock
 from verifier.theory.lp import Basis, Floats, Program, Solution
 
-OPTIONS = {
+OPTIONS: dict[str, bool | float | str] = {
     "output_flag": False,
     "presolve": "off",  # the programs are small and dense
     "solver": "simplex",
