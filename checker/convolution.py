@@ -12,7 +12,7 @@ from checker.linear import zeros
 
 # How many rows, and how many entries of unfolded patches, are in work at once. NumPy is fastest while they fit in
 # the cache, and a GPU with few launches.
-NUMPY_TILE = 128, 2**17
+NUMPY_TILE = 2**9, 2**18
 TORCH_TILE = 2**12, 2**26
 
 Index = tuple[slice, ...]

@@ -7,12 +7,13 @@ import numpy as np
 
 from checker.errors import InputError
 from checker.graph import Linear
+from checker.linear import AxisProduct
 from checker.rational import Constant, Rational, rearranged
 
 MAX_RATIONALS = 2**22  # entries of one constant that floats cannot hold
 MAX_BITS = 2**18  # of one exact number
 MAX_TOTAL_BITS = 2**31  # of one constant
-MAX_PRODUCTS = 2**26  # in one linear map of a constant
+MAX_PRODUCTS = 2**24  # in one linear map of a constant
 
 
 def size(constant: Constant) -> int:
@@ -113,7 +114,8 @@ def reciprocal(constant: Constant) -> Constant:
 
 def evaluate(linear: Linear, weights: Constant, vector: Constant) -> Constant:
     """A linear map of a constant."""
-    if size(weights) * linear.outputs // max(weights.shape[0], 1) > MAX_PRODUCTS:
+    summands = linear.depth if isinstance(linear, AxisProduct) else math.prod(weights.shape[1:])
+    if summands * linear.outputs > MAX_PRODUCTS:
         raise InputError(f"folding its constants takes more than the limit of {MAX_PRODUCTS:,} products")
     matrix, operand = _exact([weights, vector], max(size(weights), linear.inputs, linear.outputs))
     return simplest(matrix.product(operand, linear.apply(matrix.ints, operand.ints[None])[0]))

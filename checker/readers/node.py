@@ -40,6 +40,7 @@ class Node:
     def __init__(self, proto: NodeProto, opset: int, inputs: Sequence[Tensor | None]) -> None:
         self.opset = opset
         self.arity = len(inputs)
+        self.results = sum(map(bool, proto.output))
         self._inputs = {position: tensor for position, tensor in enumerate(inputs) if tensor is not None}
         self._attributes = {attribute.name: attribute for attribute in proto.attribute}
         self._unread: set[int | str] = {*self._inputs, *self._attributes}

@@ -84,7 +84,7 @@ def slice_(build: Builder, node: Node) -> Tensor:
             raise InputError(f"a backward slice that ends at {end} is not supported: runtimes differ on it")
         # Going backward, ONNX clamps a start before the first entry to that entry; Python would select nothing.
         index[axis] = slice(max(start, -x.shape[axis]), end, step)
-    return build.moved(x, lambda array: array[tuple(index)])
+    return build.moved(x, lambda array: np.array(array[tuple(index)]))  # a copy, as torch refuses backward strides
 
 
 def gather(build: Builder, node: Node) -> Tensor:

@@ -18,7 +18,7 @@ ROOT_BITS = 128
 def batch_normalization(build: Builder, node: Node) -> Tensor:
     """(x - mean) * scale / sqrt(variance + epsilon) + shift"""
     node.number("momentum", 0.9)  # matters only in training
-    if node.flag("training_mode"):
+    if node.flag("training_mode") or node.results > 1:  # before opset 14, further outputs were the switch
         raise InputError("training_mode is not supported")
     if not node.flag("spatial", True):
         raise InputError("spatial=0 is not supported")

@@ -11,7 +11,7 @@ from checker.readers.builder import Builder, Tensor, entries
 from checker.readers.compose import sparse
 from checker.readers.node import Node
 from checker.readers.operators.arithmetic import rectified
-from checker.readers.operators.windows import image, per_axis, sliding
+from checker.readers.operators.windows import AUTO_PADS, image, per_axis, sliding
 
 PADDING, OVERHANG = -1, -2  # the overhang of a last window lies beyond the padding
 
@@ -52,6 +52,12 @@ def _table(node: Node, x: Tensor) -> np.ndarray:
     rank = len(x.shape) - 2
     kernel = per_axis(node, "kernel_shape", rank, 1, None)
     axes, afters = zip(*sliding(node, x.shape[2:], kernel, node.flag("ceil_mode")), strict=True)
+    if node.choice("auto_pad", AUTO_PADS).startswith("SAME") and any(
+        axis.dilation > 1 or (axis.windows - 1) * axis.stride + axis.span < axis.length for axis in axes
+    ):
+        raise InputError(
+            "auto_pad=SAME with dilations, or with windows that end short, is not supported: runtimes differ"
+        )
     shape = (*x.shape[:2], *(axis.windows for axis in axes), math.prod(kernel))
     entries(shape)
     entries([*x.shape[:2], *(axis.padded + after for axis, after in zip(axes, afters, strict=True))])
@@ -63,7 +69,8 @@ def _table(node: Node, x: Tensor) -> np.ndarray:
     spans = sliding_window_view(index, (1, 1, *(axis.span for axis in axes)))
     windows = [slice(0, axis.windows * axis.stride, axis.stride) for axis in axes]
     taps = [slice(None, None, axis.dilation) for axis in axes]
-    table = spans[:, :, *windows, 0, 0, *taps].reshape(shape)
+    whole = [slice(None)] * 2  # images and channels
+    table = spans[tuple(whole + windows + whole + taps)].reshape(shape)
     if table.max(-1).min() < 0:
         raise InputError("a window that holds only padding is not supported")
     return table

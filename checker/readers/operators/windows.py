@@ -61,6 +61,8 @@ def sliding(node: Node, lengths: Shape, kernel: Sequence[int], ceil: bool = Fals
         windows = room // axis.stride + 1
         # Rounding up adds a window that overhangs the padding, provided that it starts before the input ends.
         if ceil and room % axis.stride and windows * axis.stride < before + axis.length:
+            if mode != "NOTSET":
+                raise InputError(f"ceil_mode=1 with auto_pad={mode} is not supported: runtimes differ on it")
             windows += 1
         result.append((replace(axis, windows=windows, before=before), after))
     return result
@@ -93,8 +95,10 @@ def conv_transpose(build: Builder, node: Node) -> Tensor:
         if wanted or mode.startswith("SAME"):
             length = wanted[position] if wanted else axis.length * axis.stride
             before = _before(full - length, mode)
-        if not 0 < length <= full:
-            raise InputError(f"an output length of {length} is not supported: the windows give at most {full}")
+        if length < 1:
+            raise InputError("its output is empty")
+        if length > full:
+            raise InputError(f"an output of {length} where the windows give {full} is not supported: runtimes differ")
         axes.append(replace(axis, length=length, windows=axis.length, before=before))
     linear = _checked(Convolution(x.shape[0], weights.shape[1] * groups, x.shape[1], groups, tuple(axes)), weights)
     return _biased(build, node, Transposed(linear), weights, linear.input_shape)
