@@ -116,6 +116,7 @@ def chain(net, x, kind, count):
     return x
 
 
+SAME = {"auto_pad": "SAME_UPPER", "kernel_shape": [2, 2]}
 BAD_NODES = [
     ("operator Sin is", lambda net, x: net.op("Sin", x)),
     ("domain com.example", lambda net, x: net.op("Relu", x, domain="com.example")),
@@ -146,6 +147,9 @@ BAD_NODES = [
     ("training_mode", lambda net, x: net.op("BatchNormalization", x, *ones(4, 1), training_mode=1)),
     ("not positive", lambda net, x: net.op("BatchNormalization", x, *-ones(4, 1))),
     ("mode=mirror", lambda net, x: net.op("Pad", x, [0] * 8, mode="mirror")),
+    ("scalar", lambda net, x: net.op("Pad", 1.0, np.zeros(0, np.int64))),
+    ("dilations", lambda net, x: net.op("ConvTranspose", x, ones(1, 1, 1, 1), dilations=[2**63 - 1, 1])),
+    ("runtimes differ", lambda net, x: net.op("MaxPool", x, **SAME, dilations=[2, 2])),
     ("removes more", lambda net, x: net.op("Pad", x, [0, 0, 0, -3, 0, 0, 0, 0])),
     ("ceil_mode=2", lambda net, x: net.op("MaxPool", x, kernel_shape=[1, 1], ceil_mode=2)),
     ("only padding", lambda net, x: net.op("MaxPool", x, kernel_shape=[1, 1], pads=[1, 0, 0, 0])),
@@ -163,7 +167,7 @@ BAD_NODES = [
     ("limit", lambda net, x: net.op("ConstantOfShape", [2**20, 2**20])),
     ("limit", lambda net, x: net.op("Expand", x, [2**40, 1, 1, 1])),
     ("limit", lambda net, x: net.op("Pad", x, [2**40] * 8)),
-    ("limit", lambda net, x: net.op("Conv", x, ones(1, 1, 1, 1), pads=[2**40] * 4, strides=[2**41] * 2)),
+    ("limit", lambda net, x: net.op("Conv", x, ones(1, 1, 1, 1), pads=[2**20] * 4, strides=[2**21] * 2)),
     ("limit", lambda net, x: net.op("Add", x, chain(net, net.constant([0.3]), "Mul", 40))),
     ("range of float64", lambda net, x: net.op("Add", x, chain(net, net.constant([2.0]), "Mul", 11))),
 ]

@@ -101,6 +101,8 @@ def concat(build: Builder, node: Node) -> Tensor:
 
 def pad(build: Builder, node: Node) -> Tensor:
     x, old = node.real(0), node.opset < 11
+    if not x.shape:
+        raise InputError("its input is a scalar")
     mode = node.choice("mode", ["constant", "edge", "reflect", "wrap"])
     pads = node.integers("pads" if old else 1)
     axes = normalize_axis_tuple(node.integers(3, range(len(x.shape))), len(x.shape))

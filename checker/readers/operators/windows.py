@@ -9,7 +9,7 @@ from checker.graph import Linear
 from checker.linear import Dense, Transposed
 from checker.rational import Constant
 from checker.readers import constants
-from checker.readers.builder import Builder, Shape, Tensor, entries
+from checker.readers.builder import MAX_ENTRIES, Builder, Shape, Tensor, entries
 from checker.readers.node import Node
 
 AUTO_PADS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
@@ -17,8 +17,8 @@ AUTO_PADS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
 
 def per_axis(node: Node, name: str, count: int, least: int, default: int | None) -> list[int]:
     values = node.integers(name, None if default is None else [default] * count)
-    if len(values) != count or min(values) < least:
-        raise InputError(f"{name}={values} must have {count} entries of at least {least}")
+    if len(values) != count or min(values) < least or max(values) > MAX_ENTRIES:
+        raise InputError(f"{name}={values} must have {count} entries, from {least} to the limit of {MAX_ENTRIES:,}")
     return values
 
 
