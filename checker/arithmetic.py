@@ -5,21 +5,21 @@ max, and come here to change a unit. That is the only place where a bit can be l
 direction.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
 import numpy as np
 
-from checker.graph import Linear, Term
+from checker.graph import Array, Linear, Term
 from checker.rational import Constant, Rational
 
-Rounding = Callable[[np.ndarray], np.ndarray]  # np.floor, np.ceil, np.rint or np.trunc
+Rounding = np.ufunc  # floor, ceil, rint or trunc
 
 
 class Tensor(Protocol):
     @property
-    def ints(self) -> np.ndarray: ...
+    def ints(self) -> Array: ...
 
     def like(self, ints: np.ndarray) -> Self: ...
 
@@ -48,10 +48,14 @@ class Weights:
     high: Tensor
     low: Tensor | None
     error: Tensor | None
+    placed: Array  # the integers of high, where the sums are added up
 
 
 class Arithmetic(Protocol):
     name: str
+
+    def place(self, ints: np.ndarray) -> Array:
+        """Moves integers to where the sums are added up."""
 
     def lift(self, floats: np.ndarray) -> Any:
         """Finite floats, exactly, in a form that the other methods accept."""
@@ -97,6 +101,9 @@ class Rationals:
 
     name = "rationals"
 
+    def place(self, ints: np.ndarray) -> Array:
+        return ints
+
     def lift(self, floats: np.ndarray) -> Rational:
         return Rational.of(floats)
 
@@ -105,7 +112,8 @@ class Rationals:
         return row, row
 
     def weights(self, term: Term) -> Weights:
-        return Weights(term.source, term.linear, Rational.of(term.weights), None, term.error)
+        exact = Rational.of(term.weights)
+        return Weights(term.source, term.linear, exact, None, term.error, exact.ints)
 
     def fine(self, tensors: Sequence[Rational], roundings: Sequence[Rounding]) -> list[Rational]:
         return Rational.common(tensors)

@@ -15,9 +15,9 @@ from checker.rational import Ratio
 
 MAX_ENTRIES = 1 << 28  # of one array
 SLOPE_ONE = 128  # a slope is a byte over this
-CHORD = 255  # the byte that asks for the chord's slope
+ANY_INDEX = 1 << 31
 
-Index = Annotated[int, Field(ge=0, lt=1 << 31)]
+Index = Annotated[int, Field(ge=0, lt=ANY_INDEX)]
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 Number = Annotated[
     str,

@@ -1,13 +1,16 @@
 """Checks a certificate against the files that it is about."""
 
 import io
+import os
 import time
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from checker.certificate import Header, Step, ratio
+from checker.arrays import Placer
+from checker.certificate import File, Header, Step, ratio
+from checker.devices import placer
 from checker.errors import Rejected
 from checker.problem import Problem
 from checker.rational import Rational
@@ -29,16 +32,18 @@ def check_proof(
     model: str | Path | None = None,
     property: str | Path | None = None,
     threads: int | None = None,
+    device: str = "cpu",
 ) -> Report:
     """Files that are not given are found by the certificate's paths. Raises InputError if one cannot be read."""
     start, report, folder = time.perf_counter(), Report(Outcome.REJECTED), Path(certificate).parent
+    place = placer(device)
     with reading(Path(certificate)), open_binary(Path(certificate)) as stream, workers(threads) as pool:
         try:
             reader = Reader(io.TextIOWrapper(stream, "utf-8-sig", newline=""))
             header = reader.header()
-            files = Path(model or folder / header.model.path), Path(property or folder / header.property.path)
+            files = found(model, folder, header.model), found(property, folder, header.property)
             report = replace(report, model=files[0], property=files[1])
-            check = Check(header, *files, pool)
+            check = Check(header, *files, pool, place)
             report = check.report
             check.run(reader.steps())
             report = check.finish()
@@ -47,10 +52,18 @@ def check_proof(
     return replace(report, seconds=time.perf_counter() - start)
 
 
+def found(given: str | Path | None, folder: Path, named: File) -> Path:
+    if given is not None:
+        return Path(given)
+    if "\0" in named.path:
+        raise Rejected("format", "a path holds a NUL character")
+    return Path(os.path.normpath(folder.resolve() / named.path))
+
+
 class Check:
     """One check, which can be given the steps in instalments. Every method raises Rejected where it must."""
 
-    def __init__(self, header: Header, model_path: Path, property_path: Path, pool: Workers) -> None:
+    def __init__(self, header: Header, model_path: Path, property_path: Path, pool: Workers, place: Placer) -> None:
         model, property = read_model(model_path), read_property(property_path)
         for what, path, same in (
             ("model", model_path, (model.sha256, model.external) == (header.model.sha256, header.external_data)),
@@ -58,13 +71,13 @@ class Check:
         ):
             if not same:
                 raise Rejected("hash", f"the certificate is about another {what} than {path}: the SHA-256 differs")
-        self.header, self.problem, self.pool = header, Problem.of(model, property), pool
+        self.header, self.problem, self.pool, self.place = header, Problem.of(model, property), pool, place
         self.report = Report(Outcome.REJECTED, model_path, property_path, model.sha256, property.sha256)
 
     @cached_property
     def replay(self) -> Replay:
         with located("root", 0):
-            return Replay(Theory(self.problem, inputs_only=self.header.claim == "empty-region"), self.pool)
+            return Replay(Theory(self.problem, self.header.claim == "empty-region", self.place), self.pool)
 
     def run(self, steps: Iterable[Step]) -> None:
         if self.header.claim != "sat":

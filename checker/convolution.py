@@ -104,6 +104,8 @@ class Convolution:
         for rows, padded, inside in self._batches(weights, y):
             for lines, reads in self._bands(padded):
                 source = image[:, :, lines, ..., rows]
+                if isinstance(source, np.ndarray) and not (source[0, 0].any() or source.any()):
+                    continue  # outside these rows' receptive fields
                 sums = matrices @ source.reshape(self.images, self.groups, matrices.shape[2], -1)
                 patches = sums.reshape(*self.patches_shape[:3], *source.shape[2:])
                 for tap, read in enumerate(reads):

@@ -3,27 +3,39 @@
 Walking backward, later rows have left a coefficient c on a block's activated values. Its own rows get multipliers
 y, which leaves c * h - y * z on each neuron, and passes y * weights on to the sources. Any y gives a true
 inequality, so the advice that chooses it needs no trust.
+
+Columns that cannot matter are left out, so that a sum costs what it touches: ReLUs that are 0 at all the nodes,
+and neurons outside the receptive field.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from checker.arithmetic import Tensor
+from checker.arithmetic import Tensor, Weights
+from checker.arrays import beside, dot, host, minimum, negative, only, take, zeros
 from checker.frame import Frame
-from checker.graph import Activation
+from checker.graph import Activation, Array
+from checker.linear import Dense
 from checker.system import Rows, System
+
+WIDE = 1024  # columns, from which it pays to look for those that are all 0
+
+Columns = np.ndarray | None  # ascending; None is all
 
 
 class Advice(Protocol):
     """The multipliers of some sums: a block's rows get follow(c) + offsets."""
 
-    def offsets(self, block: int) -> Tensor | None: ...
+    @property
+    def offset_blocks(self) -> Collection[int]: ...
 
-    def follow(self, block: int, c: np.ndarray) -> np.ndarray:
+    def offsets(self, block: int) -> Tensor: ...
+
+    def follow(self, block: int, c: Array, columns: Columns) -> Array:
         """Integers between 0 and c."""
 
 
@@ -32,43 +44,83 @@ class Visit:
     """A block's part in some sums, one to a row."""
 
     block: int
+    columns: Columns
     c: Tensor
-    y: np.ndarray  # in c's unit
+    y: Array  # in c's unit
     lost: int  # c may be off by so many units
 
+    def widened(self, width: int) -> np.ndarray:
+        """The integers of c in all the block's columns, on the host."""
+        return widened(host(self.c.ints), self.columns, width)
 
-def walk(system: System, head: Rows, y: Tensor, advice: Advice) -> Iterator[Visit]:
-    """Visits, last first, each block that the head's rows reach when multiplied by y."""
+
+def widened(ints: Array, columns: Columns, width: int) -> Array:
+    if columns is None:
+        return ints
+    whole = zeros(ints, len(ints), width)
+    whole[:, columns] = ints
+    return whole
+
+
+def walk(system: System, frames: Sequence[Frame], head: Rows, y: Tensor, advice: Advice) -> Iterator[Visit]:
+    """Visits, last first, the blocks with a frame that have an offset, or that y * the head's rows reaches."""
     pending: dict[int, list[Tensor]] = defaultdict(list)
-    rows = head
-    while True:
+    weighed = set(advice.offset_blocks) - {0}
+    alive = [None if block in weighed else frame.alive for block, frame in enumerate(frames)]
+
+    def pass_on(rows: Rows, y: Tensor, columns: Columns) -> None:
         for weights in rows.weights:
-            pending[weights.source].append(y.product(weights.high, weights.linear.transpose(weights.high.ints, y.ints)))
-        if not pending:
-            return
-        block = max(pending)
-        c, offsets, lost = system.arithmetic.multipliers(pending.pop(block), advice.offsets(block) if block else None)
-        ints = advice.follow(block, c.ints) if block else np.zeros((1, 1), c.ints.dtype)  # inputs have no rows
-        rows, y = system.blocks[block], c.like(ints if offsets is None else ints + offsets.ints)
-        yield Visit(block, c, y.ints, lost)
+            ints = transposed(weights, y.ints, columns, alive[weights.source])
+            pending[weights.source].append(y.product(weights.high, ints))
+
+    pass_on(head, y, None)
+    for block in reversed(range(len(frames))):
+        terms, columns, offsets = pending.pop(block, []), alive[block], None
+        if block in weighed:
+            offsets = advice.offsets(block)
+            terms = terms or [offsets.like(offsets.ints * 0)]
+        elif terms:
+            terms, columns = support(terms, columns)
+        else:
+            continue
+        c, offsets, lost = system.arithmetic.multipliers(terms, offsets)
+        ints = advice.follow(block, c.ints, columns) if block else c.ints[:1, :1] * 0  # the inputs have no rows
+        visit = Visit(block, columns, c, ints if offsets is None else ints + offsets.ints, lost)
+        yield visit
+        pass_on(system.blocks[block], c.like(visit.y), columns)
 
 
-def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Of each row of a with the same row of b, or with its only row."""
-    return a @ b.T if len(b) == 1 else np.einsum("ij,ij->i", a, b)[:, None]
+def transposed(weights: Weights, y: Array, given: Columns, wanted: Columns) -> Array:
+    """The wanted columns of y * the high weights, where y holds the given columns and is 0 elsewhere."""
+    if isinstance(weights.linear, Dense):
+        matrix = weights.placed if given is None else weights.placed[given]
+        return y @ only(matrix, wanted)
+    return only(weights.linear.transpose(weights.placed, widened(y, given, weights.linear.outputs)), wanted)
+
+
+def support(terms: list[Tensor], columns: Columns) -> tuple[list[Tensor], Columns]:
+    """Without the columns in which every term is 0, if those are many."""
+    if terms[0].ints.shape[1] < WIDE or (terms[0].ints[0] != 0).sum() > 0.7 * terms[0].ints.shape[1]:
+        return terms, columns
+    (used,) = sum(host((term.ints != 0).any(0)) * 1 for term in terms).nonzero()  # type: ignore[attr-defined]
+    return [term.like(only(term.ints, used)) for term in terms], used if columns is None else columns[used]
 
 
 def least(visit: Visit, frames: Sequence[Frame], node: np.ndarray) -> Tensor:
     """The least value of c * dh - y * dz + y * (the rows' bias). Row r speaks of the frames' node[r]."""
     c, y, frame = visit.c.ints, visit.y, frames[visit.block]
-    low, high = (end.take(node).ints for end in frame.box)
-    mass = frame.mass.take(node)
+    low, high = (end.ints for end in frame.box)
+
+    def at(ints: np.ndarray) -> Array:
+        return take(beside(c, only(ints, visit.columns)), node)
+
+    left = c - y if visit.block else c
     if frame.activation is Activation.RELU:  # its graph has three corners: at low, at 0 and at high
-        corner = np.minimum((c - y) * high, -(y * low))
-        total = np.minimum(corner, 0, out=corner).sum(1, keepdims=True)
+        left *= at(high)
+        total = dot(negative(minimum(left, y * at(-low))), at(np.ones_like(low[:1])))
     else:
-        left = c - y if visit.block else c
-        total = dot(left, low) + dot(np.minimum(left, 0), high - low)
+        total = dot(left, at(low)) + dot(negative(left), at(high - low))
     if visit.block:
-        total = total + dot(y, frame.bias.take(node).ints) + dot(np.minimum(y, 0), frame.slack.take(node).ints)
-    return visit.c.product(mass, total - visit.lost * mass.ints)
+        total = total + dot(y, at(frame.bias.ints)) + dot(negative(y), at(frame.slack.ints))
+    mass = frame.mass.take(node)
+    return visit.c.product(mass, host(total)[:, None] - visit.lost * mass.ints)

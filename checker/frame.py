@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from checker.arithmetic import Arithmetic, Interval, Tensor, Weights, enclose, floor_sum
+from checker.arrays import negative, positive
 from checker.graph import Activation
 from checker.system import Rows, System
 
@@ -31,10 +32,11 @@ class Frame:
     bias: Tensor  # dz - sum(high weights * the sources' dh) is between bias and bias + slack
     slack: Tensor
     mass: Tensor  # at least sum(|dh|)
+    alive: np.ndarray | None  # the ReLUs whose dh is not 0 at all the nodes, unless that is all of them
 
 
 def activate(activation: Activation, tensor: Tensor) -> Tensor:
-    return tensor.like(np.maximum(tensor.ints, 0)) if activation is Activation.RELU else tensor
+    return tensor.like(positive(tensor.ints)) if activation is Activation.RELU else tensor
 
 
 def magnitude(interval: Interval) -> Tensor:
@@ -45,14 +47,15 @@ def magnitude(interval: Interval) -> Tensor:
 def frame(arithmetic: Arithmetic, activation: Activation, box: Interval, centre: Interval | None) -> Frame:
     """The inputs have no rows, and so no centre. Their bias and slack are never read."""
     ends = arithmetic.fine([*box, *(centre or ())], OUTWARD * (2 if centre else 1))
-    origin, shift = arithmetic.truncate(ends[0].like(np.minimum(np.maximum(ends[0].ints, 0), ends[1].ints)))
+    origin, shift = arithmetic.truncate(ends[0].like(np.minimum(positive(ends[0].ints), ends[1].ints)))
     ends = [end.like(end.ints - shift) for end in ends]
     range_low, range_high = arithmetic.short([activate(activation, end) for end in ends[:2]], OUTWARD)
     ends = arithmetic.light(ends, OUTWARD * (2 if centre else 1))
     (low, high), (least, most) = ends[:2], ends[-2:]
     if activation is Activation.RELU:
-        low, high = low.like(np.minimum(low.ints, 0)), activate(activation, high)
+        low, high = low.like(negative(low.ints)), activate(activation, high)
     reach = high if activation is Activation.RELU else magnitude((low, high))
+    alive = (reach.ints != 0).any(0)
     return Frame(
         activation,
         origin,
@@ -62,6 +65,7 @@ def frame(arithmetic: Arithmetic, activation: Activation, box: Interval, centre:
         least,
         most.like(most.ints - least.ints),
         reach.like(reach.ints.sum(1, keepdims=True)),
+        None if alive.all() or activation is not Activation.RELU else alive.nonzero()[0],
     )
 
 

@@ -17,7 +17,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from checker.arithmetic import Interval, Rounding, Weights
-from checker.graph import Linear, Term
+from checker.arrays import Placer, beside, host, nearest, peaks, take
+from checker.graph import Array, Linear, Term
 from checker.rational import Constant, Rational, approximate
 
 MULTIPLIER_BITS = 24
@@ -25,6 +26,7 @@ COLUMN_BITS = 28
 LIGHT_BITS = 28
 SHORT_BITS = 20
 ROW_BITS = 31
+ERROR_BITS = 8
 SUM_BITS = 52
 MAX_LENGTH = 1 << 24
 MAX_EXPONENT = 400  # of a unit, either way, so that no product of two comes near the ends of float64
@@ -35,7 +37,7 @@ TINY = 2.0**-500  # anything smaller rounds as this does, in every unit
 class Dyadic:
     """The tensor ints * 2^exponent, with one integer exponent for each row, or one for all."""
 
-    ints: np.ndarray
+    ints: Array
     exponent: np.ndarray
 
     def like(self, ints: np.ndarray) -> Dyadic:
@@ -56,25 +58,22 @@ class Dyadic:
 
     def floor(self) -> np.ndarray:
         """The values as floats, which hold them exactly."""
-        return self.ints * np.ldexp(1.0, self.exponent)
+        return host(self.ints) * np.ldexp(1.0, self.exponent)
 
     ceil = floor
 
     def rounded(self, exponent: np.ndarray, rounding: Rounding) -> Dyadic:
         """In another unit. Scaling by a power of two is exact, and a longer shift would round the same way."""
-        scaled = self.ints * np.ldexp(1.0, np.minimum(np.maximum(self.exponent - exponent, -950), 950))
-        return Dyadic(rounding(scaled, out=scaled), exponent)  # type: ignore[call-arg]
-
-
-def take(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return array if len(array) == 1 else array.take(rows, axis=0)
+        shift = np.minimum(np.maximum(self.exponent - exponent, -950), 950)
+        scaled = self.ints * beside(self.ints, np.ldexp(1.0, shift))
+        return Dyadic(nearest(scaled) if rounding is np.rint else rounding(scaled, out=scaled), exponent)
 
 
 def unit(tensors: Sequence[Dyadic], bits: int) -> np.ndarray:
     """For each row, the least exponent in which all entries are below 2^bits."""
     peak = np.array(TINY)
     for tensor in set(tensors):
-        peak = np.maximum(peak, abs(tensor.ints).max(1, keepdims=True, initial=0) * np.ldexp(1.0, tensor.exponent))
+        peak = np.maximum(peak, peaks(tensor.ints) * np.ldexp(1.0, tensor.exponent))
     if not peak.max() < 2.0**MAX_EXPONENT:
         raise OverflowError("a value is too large for the limbs")
     return np.maximum(np.frexp(peak)[1] - bits, -MAX_EXPONENT)
@@ -86,6 +85,12 @@ def rounded(tensors: Sequence[Dyadic], roundings: Sequence[Rounding], exponent: 
 
 class Limbs:
     name = "limbs"
+
+    def __init__(self, placer: Placer = np.asarray) -> None:
+        self.placer = placer
+
+    def place(self, ints: np.ndarray) -> Array:
+        return self.placer(ints)
 
     def lift(self, floats: np.ndarray) -> Dyadic:
         """Not yet integers: the result is only fit to be rounded."""
@@ -134,10 +139,9 @@ class Limbs:
             error += missed.like(abs(missed.ints).max(initial=0))
         if term.error is not None:
             error += term.error
-        if not error.ints.any():
-            return Weights(term.source, term.linear, high, low, None)
         bound = self.lift(error.ceil())
-        return Weights(term.source, term.linear, high, low, bound.rounded(unit([bound], 8), np.ceil))
+        bound = bound.rounded(unit([bound], ERROR_BITS), np.ceil)
+        return Weights(term.source, term.linear, high, low, bound if bound.ints.any() else None, self.place(high.ints))
 
     def limb(self, linear: Linear, floats: np.ndarray) -> Dyadic:
         """The nearest weights that fit the budgets."""

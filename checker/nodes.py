@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from checker.arrays import take
 from checker.errors import Rejected
-from checker.limbs import take
 
 Box = tuple[np.ndarray, np.ndarray]  # closed; floats only store the ends, and are compared but never computed with
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from checker.advice import ANY_VARIABLE
-from checker.certificate import Batch, Cases, Fold, Refute, Split, Step, Tighten, unpack_indices
+from checker.certificate import ANY_INDEX, Batch, Cases, Fold, Refute, Split, Step, Tighten, unpack_indices
 from checker.errors import Rejected
 from checker.nodes import Nodes, OpenNodes
 from checker.rules import fold, packed, splits, written
@@ -29,7 +28,7 @@ class Replay:
         """Neighbouring steps whose nodes are all open are independent, and run side by side."""
         wave: list[Task] = []
         for step in steps:
-            ids = unpack_indices(step.nodes, ANY_VARIABLE, distinct=True).tolist() if isinstance(step, Batch) else [step.node]
+            ids = unpack_indices(step.nodes, ANY_INDEX, distinct=True).tolist() if isinstance(step, Batch) else [step.node]
             if not ids:
                 raise Rejected(step.rule, "it has no nodes")
             if isinstance(step, Fold) or not self.open.holds(ids) or len(wave) >= 4 * self.workers.count:

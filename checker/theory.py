@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from checker.arithmetic import Rationals
+from checker.arrays import Placer
 from checker.errors import Rejected
 from checker.frame import propagate
 from checker.limbs import Limbs
@@ -26,10 +27,10 @@ class Remainder:
 
 
 class Theory:
-    def __init__(self, problem: Problem, inputs_only: bool = False) -> None:
+    def __init__(self, problem: Problem, inputs_only: bool = False, placer: Placer = np.asarray) -> None:
         """With `inputs_only`, no atom that mentions an output may be used."""
         self.problem, self.inputs_only = problem, inputs_only
-        self.packed = System.of(problem.graph, Limbs())  # a fold replaces it
+        self.packed = System.of(problem.graph, Limbs(placer))  # a fold replaces it
         self.before_fold: list[Box] | None = None
         self.owner = {atom: k for k, case in enumerate(problem.formula.cases) for atom in case.atoms}
         self.atom_rows = lru_cache(256)(self.build_atom_rows)

@@ -1,9 +1,12 @@
 """A batch of nodes as the Farkas sums see it: a frame for each block, made when it is first needed."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from checker.arithmetic import Interval, Tensor, floor_sum
-from checker.farkas import Advice, Visit, dot, least, walk
+from checker.arrays import dot, zeros
+from checker.farkas import Advice, Visit, least, walk
 from checker.frame import Frame, centre, frame, interval
 from checker.nodes import Nodes
 from checker.system import Rows, System
@@ -34,19 +37,23 @@ class View:
         low, high = interval(self.system.arithmetic, self.system.blocks[block], self.before(block), self.centre(block))
         self.nodes.narrow(block, low.floor(), high.ceil())
 
+    def walk(self, block: int, head: Rows, y: Tensor, advice: Advice) -> Iterator[Visit]:
+        """Through the blocks before the given one."""
+        return walk(self.system, self.before(block)[:block], head, y.like(self.system.arithmetic.place(y.ints)), advice)
+
     def bound(
-        self, head: Rows, y: Tensor, constant: Tensor, advice: Advice, node: np.ndarray
+        self, block: int, head: Rows, y: Tensor, constant: Tensor, advice: Advice, node: np.ndarray
     ) -> tuple[Tensor, Visit | None]:
         """A lower bound on constant + y * (the head's high weights * dh), and the sums' last visit."""
         terms, visit = [constant], None
-        for visit in walk(self.system, head, y, advice):
+        for visit in self.walk(block, head, y, advice):
             terms.append(least(visit, self.frames, node))
         return floor_sum(self.system.arithmetic, terms), visit
 
     def own_rows(self, block: int, node: np.ndarray, columns: np.ndarray, upper: np.ndarray) -> tuple[Tensor, Tensor]:
         """For each variable, the multipliers that pick its row, and the constant in it. Upper ones are negated."""
         one = self.system.arithmetic.lift(np.ones((1, 1)))
-        y = np.zeros((len(node), len(self.system.variables[block])), one.ints.dtype)
+        y = zeros(one.ints, len(node), len(self.system.variables[block]))
         y[np.arange(len(node)), columns] = np.where(upper, -1, 1).tolist()
         low, high = self.centre(block)
         row = node if len(low.ints) > 1 else 0
@@ -57,7 +64,7 @@ class View:
         self, block: int, node: np.ndarray, columns: np.ndarray, upper: np.ndarray, advice: Advice
     ) -> np.ndarray:
         """A lower or an upper bound on each of some variables of a block."""
-        value, _ = self.bound(self.system.blocks[block], *self.own_rows(block, node, columns, upper), advice, node)
+        value, _ = self.bound(block, self.system.blocks[block], *self.own_rows(block, node, columns, upper), advice, node)
         return np.where(upper, -1, 1) * value.floor()[:, 0]
 
     def atom_constants(self, head: Rows) -> Tensor:
@@ -71,5 +78,5 @@ class View:
     ) -> tuple[Tensor, Visit | None]:
         """A lower bound on sums of atoms' left-hand sides. The multipliers are not negative."""
         constants = constants.take(node)
-        constant = multipliers.product(constants, dot(multipliers.ints, constants.ints))
-        return self.bound(head, multipliers, constant, advice, node)
+        constant = multipliers.product(constants, dot(multipliers.ints, constants.ints)[:, None])
+        return self.bound(len(self.system.blocks), head, multipliers, constant, advice, node)

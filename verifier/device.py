@@ -47,31 +47,21 @@ class Device:
     def copy(self, array: Array) -> Array:
         return self.xp.asarray(array, copy=True)
 
+    def contiguous(self, array: Array) -> Array:
+        return np.ascontiguousarray(array) if isinstance(array, np.ndarray) else array.contiguous()
+
+    def segment_sums(self, values: Array, segment: Array, count: int) -> Array:
+        """Adds up the rows of each segment. The segments' numbers ascend."""
+        sums = self.zeros(count, values.shape[1])
+        if not isinstance(sums, np.ndarray):
+            return sums.index_add_(0, segment, values)
+        present, starts = np.unique(segment, return_index=True)
+        sums[present] = np.add.reduceat(values, starts)
+        return sums
+
     def batch_entries(self) -> int:
         """How many entries an array of a batch should have."""
         return CACHE_ENTRIES if self.name == "cpu" else self.xp.cuda.mem_get_info()[0] // (4 * GPU_ARRAYS)
-
-
-def positive(array: Array) -> Array:
-    return np.maximum(array, 0) if isinstance(array, np.ndarray) else array.clip(min=0)
-
-
-def negative(array: Array) -> Array:
-    return np.minimum(array, 0) if isinstance(array, np.ndarray) else array.clip(max=0)
-
-
-def rows(array: Array, index: Array | None) -> Array:
-    """The given rows, or all. A single row stands for all."""
-    if index is None or len(array) == 1:
-        return array
-    return array.take(index, 0) if isinstance(array, np.ndarray) else array[index]
-
-
-def dot(a: Array, b: Array) -> Array:
-    """Of each row of a with the same row of b, or with its only row."""
-    if len(b) == 1:
-        return a @ b[0]
-    return np.einsum("ij,ij->i", a, b) if isinstance(a, np.ndarray) else (a * b).sum(1)
 
 
 def cuda() -> Device:

@@ -5,16 +5,18 @@ from typing import Any
 import numpy as np
 
 from checker.arithmetic import floor_sum
+from checker.farkas import Visit
 from checker.frame import Frame
 from checker.limbs import SUM_BITS, Limbs
 
 
-def clip(inputs: Frame, c: Any, value: Any, node: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def clip(inputs: Frame, visit: Visit, value: Any, node: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each sum, a box outside which it would be above 0. All the tensors are limbs.
 
     The sum's least value takes each input at its best end. An input that is d away from it adds |c| * d.
     """
     low, high = (end.take(node) for end in inputs.box)
+    c: Any = visit.c.like(visit.widened(low.ints.shape[1]))
     room = (-value).rounded(c.product(low, c.ints).exponent, np.ceil).ints
     # Capped, the room still reaches across the box. A rounded quotient's floor is not below the true one's.
     reach = np.floor(np.clip(room, 0, 2.0 ** (SUM_BITS + 1)) / np.maximum(abs(c.ints), 1)) + 1

@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from checker.advice import ANY_VARIABLE, Sloped
+from checker.advice import Sloped
 from checker.arithmetic import Tensor, enclose, floor_sum
-from checker.certificate import Fold, PackedSums, unpack_indices
+from checker.arrays import beside, only
+from checker.certificate import ANY_INDEX, Fold, PackedSums, unpack_indices
 from checker.errors import Rejected
-from checker.farkas import least, walk
+from checker.farkas import Columns, least
 from checker.frame import at_origin
-from checker.graph import Term
+from checker.graph import Array, Term
 from checker.linear import Dense
 from checker.nodes import Nodes
 from checker.rules.packed import Summer
@@ -34,11 +35,16 @@ class Stopping:
     chords: Sloped
     dropped: list[np.ndarray]  # by block: 1 for a dropped variable, and 0 for a kept one
 
-    def offsets(self, block: int) -> None:
-        return None
+    offset_blocks: tuple[int, ...] = ()
 
-    def follow(self, block: int, c: np.ndarray) -> np.ndarray:
-        return self.chords.follow(block, c * self.dropped[block])
+    def offsets(self, block: int) -> Tensor:
+        raise KeyError(block)
+
+    def follow(self, block: int, c: Array, columns: Columns) -> Array:
+        return self.chords.follow(block, self.on_dropped(block, c, columns), columns)
+
+    def on_dropped(self, block: int, c: Array, columns: Columns) -> Array:
+        return c * beside(c, only(self.dropped[block][None], columns))
 
 
 def fold(theory: Theory, step: Fold, node: Nodes, workers: Workers) -> Remainder:
@@ -46,20 +52,22 @@ def fold(theory: Theory, step: Fold, node: Nodes, workers: Workers) -> Remainder
     system = theory.packed
     if theory.before_fold is not None:
         raise Rejected("fold", "there has been one already")
-    located = system.locate(np.sort(unpack_indices(step.keep, ANY_VARIABLE, distinct=True)), "fold")
-    keep = [located[block][1] if block in located else np.zeros(0, int) for block in range(len(system.blocks))]
+    located = system.locate(unpack_indices(step.keep, ANY_INDEX, distinct=True), "fold")
+    listed = [located[block][1] if block in located else np.zeros(0, int) for block in range(len(system.blocks))]
+    keep = [np.sort(columns) for columns in listed]
     if len(keep[-1]) != len(system.variables[-1]):
         raise Rejected("fold", "it drops an output")
     summer = Summer(View(system, node), workers)
-    blocks = [system.blocks[0], *(folded_rows(summer, block, keep) for block in range(1, len(keep)))]
+    blocks = [system.blocks[0], *(folded_rows(summer, block, listed[block], keep) for block in range(1, len(keep)))]
     variables = [present[kept] for present, kept in zip(system.variables, keep, strict=True)]
     theory.packed, theory.before_fold = System(system.arithmetic, blocks, variables), node.boxes
     boxes = [(low[:, kept], high[:, kept]) for (low, high), kept in zip(node.boxes, keep, strict=True)]
     return Remainder(Nodes(node.ids, boxes, node.cases))
 
 
-def folded_rows(summer: Summer, block: int, keep: list[np.ndarray]) -> Rows:
-    view, system, columns = summer.view, summer.view.system, keep[block]
+def folded_rows(summer: Summer, block: int, columns: np.ndarray, keep: list[np.ndarray]) -> Rows:
+    """The columns are the block's kept ones, in an order in which neighbours have like receptive fields."""
+    view, system, order = summer.view, summer.view.system, columns.argsort()
     arithmetic, rows = system.arithmetic, system.blocks[block]
     if len(columns) * sum(map(len, keep[:block])) > MAX_WEIGHTS:
         raise Rejected("fold", f"a block would have over {MAX_WEIGHTS} weights")
@@ -72,9 +80,11 @@ def folded_rows(summer: Summer, block: int, keep: list[np.ndarray]) -> Rows:
         node, here = advice.node, columns[advice.sums]
         y, constant = view.own_rows(block, node, here, np.zeros(len(node), bool))
         matrices, below, above = {}, [constant], [centre[1].like(-centre[1].ints[0, here, None])]
-        for visit in walk(system, rows, y, Stopping(advice, dropped)):
-            matrices[visit.block] = visit.c.like(visit.c.ints[:, keep[visit.block]]).floor()
-            left: Tensor = visit.c.like(visit.c.ints * dropped[visit.block])
+        stopping = Stopping(advice, dropped)
+        for visit in view.walk(block, rows, y, stopping):
+            whole = visit.widened(len(dropped[visit.block]))
+            matrices[visit.block] = visit.c.like(only(whole, keep[visit.block])).floor()
+            left = visit.c.like(stopping.on_dropped(visit.block, visit.c.ints, visit.columns))
             below.append(least(replace(visit, c=left), view.frames, node))
             above.append(least(replace(visit, c=-left, y=-visit.y), view.frames, node))
         return matrices, floor_sum(arithmetic, below).floor()[:, 0], -floor_sum(arithmetic, above).floor()[:, 0]
@@ -83,14 +93,14 @@ def folded_rows(summer: Summer, block: int, keep: list[np.ndarray]) -> Rows:
     # So far z = sum(matrix * dh) + a constant between those ends, where dh = h - the image of the origin.
     weights, shifts, spreads = [], [], []
     for source in matrices[0]:
-        matrix = np.concatenate([part[source] for part in matrices])
+        matrix = np.concatenate([part[source] for part in matrices])[order]
         if matrix.any():
             weights.append(arithmetic.weights(Term(source, Dense(matrix.shape[1], len(matrix)), matrix)))
             image = view.frames[source].image
             terms, errors = at_origin(weights[-1], image.like(image.ints[:, keep[source]]))
             shifts += [-term for term in terms]
             spreads += errors
-    low, high = (arithmetic.lift(np.concatenate(ends)[None]) for ends in (lows, highs))
+    low, high = (arithmetic.lift(np.concatenate(ends)[None, order]) for ends in (lows, highs))
     bias = enclose(arithmetic, [low, *shifts], spreads)[0], enclose(arithmetic, [high, *shifts], spreads)[1]
     low, high = arithmetic.fine(bias, (np.floor, np.ceil))
     return Rows.between(weights, (low, high), rows.activation)

@@ -5,9 +5,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from checker.advice import ANY_VARIABLE, Sloped, SlopeTable, chord, offset_table, slope_table, with_slopes
+from checker.advice import Sloped, SlopeTable, chord, offset_table, slope_table, with_slopes
 from checker.arithmetic import Tensor
-from checker.certificate import Batch, PackedRefute, PackedSums, PackedTighten, unpack, unpack_indices
+from checker.certificate import ANY_INDEX, Batch, PackedRefute, PackedSums, PackedTighten, unpack, unpack_indices
 from checker.errors import Rejected
 from checker.graph import Activation
 from checker.nodes import Nodes
@@ -18,8 +18,10 @@ from checker.theory import Remainder, Theory
 from checker.view import View
 from checker.workers import Workers, slices
 
-CHUNK_ENTRIES = 1 << 16  # of one block's coefficients, for a chunk of sums to stay in the cache
-CHUNK_SUMS = 96  # the fewest that keep a matrix product efficient
+import os
+CHUNK_ENTRIES = 1 << int(os.environ.get("CE", 18))  # of one block's coefficients, for a chunk of sums to stay in the cache
+CHUNK_SUMS = int(os.environ.get("CS", 96))  # the fewest that keep a matrix product efficient
+GPU_CHUNKS = 64  # so many make one on a GPU
 
 Answer = TypeVar("Answer")
 
@@ -29,20 +31,23 @@ class Summer:
 
     def __init__(self, view: View, workers: Workers, slopes: SlopeTable | None = None) -> None:
         self.view, self.workers, self.slopes = view, workers, slopes or {}
-        self.chords: list[np.ndarray | None] = []
-        self.defaults: list[np.ndarray | None] = []
+        self.chords: dict[int, np.ndarray] = {}
+        self.node_slopes: dict[int, np.ndarray] = {}
 
     def map(self, before: int, step: PackedSums, node: np.ndarray, rule: str, add: Callable[[Sloped], Answer]) -> list[Answer]:
         """Calls `add` with the advice for each chunk. The sums reach only the blocks before the given one."""
-        system, frames = self.view.system, self.view.before(before)
-        for block in range(len(self.chords), before):
-            chords = chord(frames[block]) if frames[block].activation is Activation.RELU else None
-            self.chords.append(chords)
-            self.defaults.append(with_slopes(chords, *self.slopes[block]) if chords is not None and block in self.slopes else chords)
+        system = self.view.system
+        for block, frame in enumerate(self.view.before(before)):
+            if frame.activation is Activation.RELU and block not in self.chords:
+                self.chords[block] = chord(frame)
+                if block in self.slopes:
+                    self.node_slopes[block] = with_slopes(self.chords[block], None, *self.slopes[block])
         tables = slope_table(system, step.slopes, len(node), rule), offset_table(system, step.offsets, len(node), rule)
         size = max(CHUNK_SUMS, CHUNK_ENTRIES // max(1, *map(len, system.variables[:before])))
-        chunks = [Sloped(system, self.chords, self.defaults, node[sums], sums, *tables) for sums in slices(len(node), size)]
-        return self.workers.map(add, chunks)
+        if not isinstance(system.arithmetic.place(np.zeros(0)), np.ndarray):
+            size *= GPU_CHUNKS
+        chunks = slices(len(node), size)
+        return self.workers.map(add, [Sloped(system, self.chords, self.node_slopes, node[s], s, *tables) for s in chunks])
 
 
 def batch(theory: Theory, step: Batch, nodes: Nodes, workers: Workers) -> Remainder:
@@ -56,7 +61,7 @@ def batch(theory: Theory, step: Batch, nodes: Nodes, workers: Workers) -> Remain
         return stop
 
     for sums in step.tighten:
-        located = system.locate(unpack_indices(sums.variables, ANY_VARIABLE, distinct=True), "tighten")
+        located = system.locate(unpack_indices(sums.variables, ANY_INDEX, distinct=True), "tighten")
         if len(located) != 1 or min(located) < max(done - 1, 1):
             raise Rejected("tighten", "the variables are not those of one hidden block, or the blocks do not ascend")
         ((block, (_, columns)),) = located.items()
@@ -92,7 +97,7 @@ def refute(theory: Theory, summer: Summer, step: PackedRefute) -> np.ndarray:
     """For each node, the highest least value of its sums. The atoms say that none is above 0."""
     view, system = summer.view, summer.view.system
     node = unpack_indices(step.nodes, len(view.nodes.ids))
-    atoms = unpack_indices(step.atoms, ANY_VARIABLE, distinct=True).tolist()
+    atoms = unpack_indices(step.atoms, ANY_INDEX, distinct=True).tolist()
     floats = unpack(step.multipliers, "<f4", (len(node), len(atoms)))
     theory.require_atoms(view.nodes, node, atoms, floats)
     multipliers, _, _ = system.arithmetic.multipliers([system.arithmetic.lift(floats)], None)
@@ -103,7 +108,7 @@ def refute(theory: Theory, summer: Summer, step: PackedRefute) -> np.ndarray:
         rows: Tensor = multipliers.take(np.arange(advice.sums.start, advice.sums.stop))
         value, last = view.bound_atoms(head, constants, rows, advice, advice.node)
         clipping = step.clip and last is not None and last.block == 0
-        return value.floor()[:, 0], clip(view.frames[0], last.c, value, advice.node) if clipping else None
+        return value.floor()[:, 0], clip(view.frames[0], last, value, advice.node) if clipping else None
 
     best = np.full(len(view.nodes.ids), -np.inf)
     answers = summer.map(len(system.blocks), step, node, "refute", add)

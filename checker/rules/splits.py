@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from checker.advice import ANY_VARIABLE
-from checker.certificate import Cases, PackedSplit, Split, Variable, ratio, unpack, unpack_indices
+from checker.certificate import ANY_INDEX, Cases, PackedSplit, Split, Variable, ratio, unpack, unpack_indices
 from checker.errors import Rejected
 from checker.nodes import Nodes
 from checker.problem import outward
@@ -52,9 +51,9 @@ def split(theory: Theory, step: Split, node: Nodes) -> Remainder:
 def packed_split(theory: Theory, step: PackedSplit, nodes: Nodes) -> tuple[np.ndarray, Nodes]:
     """Returns the places of the nodes that were split, and their children."""
     places = unpack_indices(step.nodes, len(nodes.ids), distinct=True)
-    variables = unpack_indices(step.variables, ANY_VARIABLE, places.shape)
+    variables = unpack_indices(step.variables, ANY_INDEX, places.shape)
     points = unpack(step.points, "<f4", places.shape).astype(np.float64)
-    ids = unpack_indices(step.children, ANY_VARIABLE, (2, len(places)))
+    ids = unpack_indices(step.children, ANY_INDEX, (2, len(places)))
     return places, halves(theory, nodes.select(places), variables, np.stack([points, points]), ids)
 
 

@@ -1,18 +1,13 @@
 """Farkas vectors that are written out. They are added up in rationals, so they can decide ties."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from checker.advice import Written
-from checker.arithmetic import Weights
 from checker.certificate import Refute, Tighten, ratio
 from checker.errors import Rejected
-from checker.linear import Dense
 from checker.nodes import Nodes
 from checker.rational import Rational
 from checker.rules.splits import number
-from checker.system import Rows
 from checker.theory import Remainder, Theory
 from checker.view import View
 
@@ -25,7 +20,7 @@ def refute(theory: Theory, step: Refute, node: Nodes) -> Remainder:
     if node.empty().all() or ((low - high).ints > 0).any():
         return Remainder(leaves=1)
     view = View(theory.exact, theory.unfolded(node), (low, high))
-    head = reaching(theory.atom_rows(theory.exact, tuple(atoms)), advice, len(atoms))
+    head = theory.atom_rows(theory.exact, tuple(atoms))
     value, _ = view.bound_atoms(head, view.atom_constants(head), multipliers, advice, only)
     # The atoms say that the sum is at most 0, and below 0 if it takes in a strict one.
     strict = any(theory.problem.formula.atoms[a].strict for a, m in zip(atoms, multipliers.ints[0], strict=True) if m)
@@ -44,13 +39,6 @@ def tighten(theory: Theory, step: Tighten, node: Nodes) -> Remainder:
     bound = view.bound_variables(block, only, np.array([step.variable.index]), upper, vector(theory, step.rows, "tighten"))
     node.narrow_at(block, only, column, upper, bound)
     return Remainder(node)
-
-
-def reaching(head: Rows, advice: Written, height: int) -> Rows:
-    """With zero weights on each block that has multipliers, so that its rows count even if no atom leads there."""
-    zeros = {block: Rational(np.zeros((height, y.shape[1]), object)) for block, y in advice.rows.items()}
-    weights = [Weights(block, Dense(zero.shape[1], height), zero, None, None) for block, zero in zeros.items()]
-    return replace(head, weights=[*head.weights, *weights])
 
 
 def no_contradiction(value: float) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from checker.certificate import SLOPE_ONE, Batch, Fold, Offsets, PackedRefute, PackedSplit, PackedTighten, Slopes
 from checker.graph import Graph
 from verifier.search.bounding import Bounded
+from verifier.theory.floats import places
 from verifier.theory.network import Network
 from verifier.theory.root import Root
 
@@ -31,6 +32,7 @@ def root_steps(root: Root, graph: Graph) -> tuple[Batch, Fold]:
         for claims in root.claims
     ]
     keep = np.concatenate([root.network.variables, np.arange(*graph.starts[-2:])])
+    keep = keep[np.argsort(places(graph)[keep], kind="stable")]
     return Batch(rule="batch", nodes=pack(np.zeros(1)), intervals=True, tighten=tighten), Fold(rule="fold", node=0, keep=pack(keep))
 
 
@@ -55,6 +57,8 @@ def batch_step(network: Network, bounded: Bounded, atoms: tuple[int, ...], split
     )
     refute = None
     if len(node):
+        ascending = hidden.argsort()
+        hidden, values, offsets = hidden[ascending], values[:, ascending], offsets[:, ascending]
         sums, columns = offsets.nonzero()
         refute = PackedRefute(
             nodes=pack(node),

@@ -12,6 +12,7 @@ from typing import Any
 
 from checker.certificate import File, Header, Part, Step
 from checker.check import Check
+from checker.devices import placer
 from checker.problem import Problem
 from checker.stream import Reader
 from checker.workers import Workers
@@ -56,6 +57,7 @@ class Proof:
         self.written = self.checked = 0  # bytes of steps
         self.unread = self.opening
         self.reader = Reader(self)
+        self.device = "cpu"  # for the checker, until it has begun
 
     def add(self, step: Part) -> None:
         self.steps.seek(self.written)
@@ -72,7 +74,7 @@ class Proof:
     @cached_property
     def check(self) -> Check:
         """The checker reads the files itself, and the very bytes that are saved."""
-        return Check(self.reader.header(), self.subject.model, self.subject.property, self.workers)
+        return Check(self.reader.header(), self.subject.model, self.subject.property, self.workers, placer(self.device))
 
     def unchecked(self) -> Iterator[Step]:
         return self.reader.instalment()

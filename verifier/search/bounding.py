@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from checker.graph import Array
-from verifier.device import dot
+from checker.arrays import dot
 from verifier.search.frontier import Domains
 from verifier.search.strategy import Strategy
 from verifier.theory.backsub import back_substitute
@@ -38,6 +38,7 @@ class Bounded:
     closed: Array
     tightened: list[Tightened]
     sums: list[Sums]
+    z: Array
 
 
 def margins(domains: Domains, bound: Bound, strategy: Strategy) -> Array:
@@ -80,13 +81,13 @@ def bound_nodes(network: Network, domains: Domains, objective: Objective, strate
     offsets = best.neurons[node] * -boxes.side[node]
     sums.append(Sums(node, objective.multipliers(device, best.logits)[node], bound.slope[node], offsets))
     domains = replace(domains, neurons=best.neurons, logits=best.logits)
-    return Bounded(domains, boxes, goal, bound, room + bound.value, closed, tightened, sums)
+    return Bounded(domains, boxes, goal, bound, room + bound.value, closed, tightened, sums, best.z)
 
 
 def single_atoms(network: Network, boxes: Boxes, objective: Objective, tightened: list[Tightened], margin: Array) -> list:
     """For each place in a conjunction, the plane below that atom alone, its room, and its multipliers."""
     device, width, found = network.device, objective.columns.shape[1], []
-    for place in range(width if width > 1 and os.environ.get("SA", "1") == "1" else 0):
+    for place in range(width if width > 1 and os.environ.get("SA", "0") == "1" else 0):
         logits = device.full(objective.columns.shape, -device.xp.inf)
         logits[:, place] = 0
         planes = back_substitute(network, [step.relaxation for step in tightened], objective.goal(device, logits))

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 
 from checker.graph import Array
-from verifier.device import negative
+from checker.arrays import negative, take
 from verifier.search.bounding import Bounded
-from verifier.theory.dual import evaluate
+from verifier.theory.dual import evaluate, laid_out
 from verifier.theory.network import Affine, Network, shifted
 from dataclasses import replace
 import os
 
 CANDIDATES = int(os.environ.get("CA", 4))
-RELU_PREFERENCE = float(os.environ.get("RP", 1.0))
+RELU_PREFERENCE = float(os.environ.get("RP", 0.5))
 
 
 @dataclass(frozen=True)
@@ -23,14 +23,14 @@ class Decisions:
 
 def decide(network: Network, bounded: Bounded, nodes: Array) -> Decisions:
     xp, inputs = network.device.xp, network.inputs
-    error = abs(bounded.bound.met) * bounded.boxes.intercept
+    error = (abs(bounded.bound.met) * float(os.environ.get('EP',1)) - negative(bounded.bound.met)*(1-float(os.environ.get('EP',1)))) * bounded.boxes.intercept
     error = xp.concatenate([error, network.device.zeros(len(error), 1)], 1)
     if not bounded.tightened:
         neuron = look_ahead(network, bounded, nodes)
         return Decisions(neuron + inputs, network.device.zeros(len(nodes)), error[nodes].sum(1))
     low, high = bounded.domains.low[nodes, :inputs], bounded.domains.high[nodes, :inputs]
-    blame = blame_inputs(network, bounded, error)[nodes] * (high - low) / (2 * bounded.boxes.radius[nodes] + 1e-30)
-    blame += 1e-3 * abs(bounded.bound.planes.on_inputs[nodes]) * (high - low) + 1e-12 * (high - low)
+    blame = blame_inputs(network, bounded, error)[nodes] * (high - low) / (2 * take(bounded.boxes.radius, nodes) + 1e-30)
+    blame += float(os.environ.get('CW',1e-3)) * abs(bounded.bound.planes.on_inputs[nodes]) * (high - low) + 1e-12 * (high - low)
     each, error = network.device.arange(len(nodes)), error[nodes]
     axis, neuron = blame.argmax(1), error.argmax(1)
     on_relu = RELU_PREFERENCE * error[each, neuron] > blame[each, axis]
@@ -46,7 +46,7 @@ def blame_inputs(network: Network, bounded: Bounded, error: Array) -> Array:
         if step.swing is not None:
             here = error[:, shifted(step.layer.span, network.inputs)]
             shares = device.zeros(*here.shape, network.inputs)
-            shares[step.node, step.column] = step.swing / (step.swing.sum(1, keepdims=True) + 1e-30)
+            shares[step.node, step.column] = step.swing**float(os.environ.get('PW',1)) / ((step.swing**float(os.environ.get('PW',1))).sum(1, keepdims=True) + 1e-30)
             blame += (here[:, None] @ shares)[:, 0]
     return blame
 
@@ -58,7 +58,18 @@ def look_ahead(network: Network, bounded: Bounded, nodes: Array) -> Array:
     if not met.shape[1]:
         return nodes * 0
     cost = (1e-3 * abs(met) + 1e-20 - negative(met)) * boxes.intercept
-    goal = Affine(bounded.goal.sources, bounded.goal.weight[nodes], bounded.goal.bias[nodes])
+    mode = os.environ.get("SC", "t")
+    z = bounded.z[nodes]
+    h = (boxes.chord * z + boxes.intercept).clip(min=0)
+    w = (1e-3 * abs(met) + 1e-20 - negative(met)) * boxes.unstable
+    if mode == "min": cost = 0.02 * cost + w * (h - z.clip(min=0)).clip(min=0)
+    if mode == "prod": cost = 0.02 * cost + w * (h * (h - z).clip(min=0)) ** 0.5
+    if mode == "p": cost = w**float(os.environ.get("WA",1)) * (float(os.environ.get("TT",0.3)) * boxes.intercept + (h * (h - z).clip(min=0)) ** 0.5)
+    if mode == "q": cost = w * (boxes.intercept * (0.01*boxes.intercept+(h * (h - z).clip(min=0)) ** 0.5))**0.5
+    if mode == "mix": cost = cost + w * (h - z.clip(min=0)).clip(min=0)
+    if mode == "abs": cost = abs(met) * boxes.intercept + 1e-20 * boxes.unstable
+    if mode == "half": cost = (abs(met) - 2 * negative(met)) * boxes.intercept + 1e-20 * boxes.unstable
+    goal = laid_out(network, Affine(bounded.goal.sources, bounded.goal.weight[nodes], bounded.goal.bias[nodes]))
     each, best, record = device.arange(len(nodes)), cost.argmax(1), device.full((len(nodes),), -xp.inf)
     boxes = replace(boxes, chord=device.copy(boxes.chord), intercept=device.copy(boxes.intercept), unstable=device.copy(boxes.unstable))
     neurons = bounded.domains.neurons[nodes]

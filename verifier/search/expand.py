@@ -84,7 +84,7 @@ def leads(network: Network, bounded: Bounded, objective, nodes: Array) -> Leads:
     device, xp, inputs = network.device, network.device.xp, network.inputs
     low, high = bounded.domains.low[nodes, :inputs], bounded.domains.high[nodes, :inputs]
     x = (low + high) / 2 - xp.sign(bounded.bound.planes.on_inputs[nodes]) * (high - low) / 2
-    excess = objective.functions.at(network.activated(x))
+    excess = network.run(objective.functions, x)
     excess = xp.concatenate([excess, device.full((len(x), 1), -1e30)], 1)
     worst = xp.amax(excess[device.arange(len(x))[:, None], objective.columns[nodes]], 1)
     best = xp.argsort(worst)[:16]

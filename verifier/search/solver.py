@@ -47,6 +47,7 @@ class Solver:
         self.device = cuda() if options.device == "cuda" else Device()
         self.gpu_due = GPU_AFTER if options.device == "auto" else math.inf
         self.floats, self.goals = FloatGraph(self.problem.graph, Device()), Goals(self.problem)
+        self.groups = None
         self.top = Goal.of(self.problem.formula, frozenset([0]))
         self.attack = Attack(self.floats, self.goals, judge, clock, options.seed)
 
@@ -110,8 +111,9 @@ class Solver:
             hidden = device.full((1, network.size - network.inputs), math.inf)
             low, high = device.xp.concatenate([low, -hidden], 1), device.xp.concatenate([high, hidden], 1)
         else:
-            root = Folder(floats, self.free_inputs(), strategy.root_steps, self.workers, self.clock).fold(low, high)
-            network, low, high = root.network, root.low, root.high
+            root = Folder(floats, self.free_inputs(), self.groups, strategy.root_steps, self.workers, self.clock).fold(low, high)
+            network, low, high = root.network.tiled(), root.low, root.high
+            self.groups = network.groups
             for step in record.root_steps(root, graph):
                 proof.add(step)
         if os.environ.get("V"): print("root", self.clock.elapsed(), [s.stop - s.start for s in network.spans])

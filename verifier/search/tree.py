@@ -61,8 +61,9 @@ class Tree:
     def replant(self, nodes: Nodes) -> None:
         """Takes back leaves that the checker did not find closed, with the checker's boxes."""
         count = len(nodes.ids)
+        columns = np.concatenate(self.proof.check.replay.theory.packed.variables).searchsorted(self.network.variables)
         low, high = (
-            np.concatenate([np.broadcast_to(box[side], (count, box[side].shape[1])) for box in nodes.boxes[:-1]], 1)
+            np.concatenate([np.broadcast_to(box[side], (count, box[side].shape[1])) for box in nodes.boxes], 1)[:, columns]
             for side in (0, 1)
         )
         self.plant(nodes.ids, [Goal.of(self.goals.formula, cases) for cases in nodes.cases], low, high, 0.0)
@@ -73,7 +74,7 @@ class Tree:
         middle = (node.low + node.high)[:, : network.inputs] / 2
         x = self.goals.hull[0].copy()
         x[inputs] = host(middle[0])
-        disjunction = self.goals.most_violated(goal, x, host(network.outputs.at(network.activated(middle))[0]))
+        disjunction = self.goals.most_violated(goal, x, host(network.run(network.outputs, middle)[0]))
         children = [goal.branch(formula, disjunction, case) for case in formula.ors[disjunction]]
         ids = self.reserve(len(children)) + np.arange(len(children))
         self.proof.add(Cases(rule="cases", node=int(node.ids[0]), disjunction=disjunction, children=ids.tolist()))

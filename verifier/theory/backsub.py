@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from checker.graph import Array
-from verifier.device import dot, negative, positive, rows
+from checker.arrays import dot, negative, positive, take
 from verifier.theory.network import Affine, Network, shifted, within
 
 
@@ -48,7 +48,9 @@ def back_substitute(
         weights = weights[: max(0, stop - first)]
         c = goal.weight[:, shifted(span, goal.sources.start)] if within(span, goal.sources) else None
         if len(weights):
-            passed = multipliers[:, first - network.inputs :][:, : len(weights)] @ weights
+            y = multipliers[:, first - network.inputs :][:, : len(weights)]
+            tiles = network.tiles if k == 0 and stop == network.size else None
+            passed = y @ weights if tiles is None else tiles.left(y)
             if c is not None:
                 passed += c
             c = passed
@@ -62,9 +64,9 @@ def back_substitute(
             y[...] = c
             continue
         bent = negative(c)
-        constant = constant + dot(bent, rows(relaxation.intercept, node))
-        bent *= rows(relaxation.bend, node)
+        constant = constant + dot(bent, take(relaxation.intercept, node))
+        bent *= take(relaxation.bend, node)
         if relaxation.offset is not None:
             bent += relaxation.offset
-        device.xp.add(bent, c * rows(relaxation.slope, node), out=y)
+        device.xp.add(bent, c * take(relaxation.slope, node), out=y)
     return Planes(c, constant + multipliers @ network.bias[: stop - network.inputs], met[::-1])

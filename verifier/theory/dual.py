@@ -11,9 +11,10 @@ from typing import Any, Self
 
 from checker.certificate import SLOPE_ONE
 from checker.graph import Array
-from verifier.device import Device, dot, positive, rows
+from checker.arrays import dot, positive, take
+from verifier.device import Device
 from verifier.theory.backsub import Planes, Relaxation, back_substitute, chords
-from verifier.theory.network import Affine, Network, shifted
+from verifier.theory.network import Affine, Layer, Network, shifted
 
 import os
 SLOPE_RATE = float(os.environ.get("SR", 0.25))
@@ -31,7 +32,7 @@ class Batched:
 
     def select(self, index: Array) -> Self:
         parts = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(self, **{name: rows(part, index) for name, part in parts.items() if part is not None})
+        return replace(self, **{name: take(part, index) for name, part in parts.items() if part is not None})
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Boxes(Batched):
     def of(network: Network, low: Array, high: Array) -> Boxes:
         floats, inputs = network.device.floats, network.inputs
         x_low, x_high, low, high = low[:, :inputs], high[:, :inputs], low[:, inputs:], high[:, inputs:]
+        if (x_low == x_low[:1]).all() and (x_high == x_high[:1]).all():
+            x_low, x_high = x_low[:1], x_high[:1]
         unstable = floats((low < 0) & (high > 0) & network.relu)
         side = (floats(low == 0) - floats(high == 0)) * network.relu
         chord, intercept = chords(low, high)
@@ -59,6 +62,7 @@ class Boxes(Batched):
 class Parameters(Batched):
     neurons: Array  # an unstable neuron's slope, or a split one's multiplier
     logits: Array | None = None  # of the atoms' multipliers
+    z: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -96,6 +100,11 @@ class Bound:
     bend: Array
 
 
+def laid_out(network: Network, goal: Affine) -> Affine:
+    """In the memory order of the tiles' products, which it is added to."""
+    return goal if network.tiles is None else replace(goal, weight=network.device.contiguous(goal.weight.T).T)
+
+
 def evaluate(network: Network, boxes: Boxes, goal: Affine, neurons: Array) -> Bound:
     bend = (boxes.chord - neurons) * boxes.unstable
     slope, offset = boxes.chord - bend, neurons * -boxes.side
@@ -109,18 +118,19 @@ def evaluate(network: Network, boxes: Boxes, goal: Affine, neurons: Array) -> Bo
     return Bound(planes.minimum(boxes.centre, boxes.radius), planes, met, slope, bend)
 
 
-def minimiser(network: Network, boxes: Boxes, bound: Bound) -> tuple[Array, Array]:
-    """The point of the relaxation that attains the bound: all activated values, and the neurons' z."""
-    device, inputs = network.device, network.inputs
-    above = device.floats(bound.met < 0)
+def minimiser(network: Network, boxes: Boxes, bound: Bound) -> tuple[Array, Array, Array]:
+    """The point of the relaxation that attains the bound: the inputs, the neurons' z and their activated values."""
+    above = network.device.floats(bound.met < 0)
     slope, lift = bound.slope + bound.bend * above, boxes.intercept * above
-    activated, z = device.empty(len(above), network.size), device.empty(*above.shape)
-    activated[:, :inputs] = boxes.centre - device.xp.sign(bound.planes.on_inputs) * boxes.radius
-    for layer in network.layers:
-        span = shifted(layer.span, inputs)
-        z[:, span] = here = layer.rows.at(activated)
-        activated[:, layer.span] = here * slope[:, span] + lift[:, span] if layer.relu else here
-    return activated, z
+    x = network.device.floats(bound.planes.on_inputs < 0)
+    x *= 2 * boxes.radius
+    x += boxes.centre - boxes.radius
+
+    def activate(layer: Layer, z: Array) -> Array:
+        span = shifted(layer.span, network.inputs)
+        return z * slope[:, span] + lift[:, span]
+
+    return x, *network.sweep(x, activate)
 
 
 @dataclass(frozen=True)
@@ -157,7 +167,8 @@ def optimise(
     best = Parameters(device.copy(start.neurons), None if start.logits is None else device.copy(start.logits))
     mixing = start.logits is not None and start.logits.shape[1] > 1
     unstable, now, live = boxes.unstable, start, device.arange(len(start.neurons))
-    record, goal = device.full(live.shape, -xp.inf), objective.goal(device, start.logits)
+    record, goal = device.full(live.shape, -xp.inf), laid_out(network, objective.goal(device, start.logits))
+    zall = start.neurons * 0
     for step in range(1, steps + 2 if steps else 0):
         bound = evaluate(network, boxes, goal, now.neurons)
         if step == 1:
@@ -169,12 +180,14 @@ def optimise(
         (going,) = xp.where(~(record > enough))
         if step > steps or not len(going):
             break
-        activated, z = minimiser(network, boxes, bound)
+        x, z, h = minimiser(network, boxes, bound)
         if step == 1:
             size = abs(bound.met)
             size += (dot(size, boxes.unstable) / (boxes.unstable.sum(1) + 1e-9))[:, None]
             adam = Adam.start(SLOPE_RATE * boxes.unstable + SPLIT_RATE * abs(boxes.side) * size)
             mix_adam = Adam.start(now.logits * 0 + MIX_RATE) if mixing else None
+        zbar = z if step == 1 else zbar + (z - zbar) * (float(os.environ.get("ZW", 2)) / (step + float(os.environ.get("ZW", 2)) - 1))
+        zall[live] = zbar
         gradient = positive(bound.met) * boxes.unstable
         gradient -= boxes.side
         gradient *= z
@@ -182,16 +195,18 @@ def optimise(
         neurons -= positive(neurons - 1) * boxes.unstable
         logits = now.logits
         if mix_adam is not None:
-            excess = objective.functions.at(activated) - dot(activated[:, goal.sources], goal.weight)[:, None]
-            excess = xp.concatenate([excess - goal.bias[:, None], excess[:, :1] * 0 - 1], 1)
+            excess = network.value(objective.functions, x, h)
+            excess -= dot(excess, objective.multipliers(device, logits))[:, None]
+            excess = xp.concatenate([excess, device.full((len(x), 1), -1)], 1)
             logits = logits + mix_adam.move(excess[device.arange(len(live))[:, None], objective.columns], step, xp)
             logits = (logits - xp.amax(logits, 1)[:, None]).clip(min=LEAST_LOGIT)
         now = Parameters(neurons, logits)
         shrink = len(going) < 0.8 * len(live)
         if shrink:
             boxes, objective, now, adam = (part.select(going) for part in (boxes, objective, now, adam))
+            zbar = zbar[going]
             live, record, enough, mix_adam = live[going], record[going], enough[going], mix_adam and mix_adam.select(going)
         if shrink or mixing:
-            goal = objective.goal(device, now.logits)
+            goal = laid_out(network, objective.goal(device, now.logits))
     rounded = xp.round(best.neurons * SLOPE_ONE) / SLOPE_ONE
-    return replace(best, neurons=xp.where(unstable > 0, rounded, best.neurons))
+    return replace(best, z=zall, neurons=xp.where(unstable > 0, rounded, best.neurons))

@@ -1,14 +1,17 @@
 """The problem's graph and atoms with float32 weights."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from checker.convolution import Convolution
 from checker.formula import Formula
 from checker.graph import Activation, Array, Graph, Linear
 from checker.rational import approximate
-from verifier.device import Device, positive
+from checker.arrays import positive
+from verifier.device import Device
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,15 @@ class FloatGraph:
             for block in self.blocks
             for _, linear, w in block.terms
         ) + 30 * int(self.graph.starts[-1])
+
+
+def places(graph: Graph) -> np.ndarray:
+    """For each variable, its place in the image if a convolution makes it. Near places have like receptive fields."""
+    parts = []
+    for block in graph.blocks:
+        sizes = [math.prod(t.linear.output_shape[2:]) for t in block.terms if isinstance(t.linear, Convolution)]
+        parts.append(np.arange(block.size) % sizes[0] if sizes else np.zeros(block.size, int))
+    return np.concatenate(parts)
 
 
 def atom_matrices(formula: Formula, atoms: Sequence[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,9 +1,10 @@
 """Tightens the hidden bounds at a batch of nodes, layer by layer."""
 
+import os
 from dataclasses import dataclass
 
 from checker.graph import Array
-from verifier.device import positive, rows
+from checker.arrays import positive, take
 from verifier.theory.backsub import Relaxation, back_substitute, chords
 from verifier.theory.network import Affine, Layer, Network
 
@@ -39,9 +40,16 @@ def tighten(network: Network, low: Array, high: Array) -> list[Tightened]:
                 both = xp.concatenate([node, node])
                 goal = Affine(layer.rows.sources, xp.concatenate([weight, -weight]), xp.concatenate([bias, -bias]))
                 planes = back_substitute(network, [earlier.relaxation for earlier in done], goal, both)
-                value = planes.minimum(rows(x_centre, both), rows(x_radius, both)).reshape(2, -1)
+                value = planes.minimum(take(x_centre, both), take(x_radius, both)).reshape(2, -1)
                 sides = improve(network, lo, hi, node, column, value[0], -value[1])
                 swing = abs(planes.on_inputs).reshape(2, len(node), inputs).sum(0) * x_radius[node]
+                if os.environ.get("RE"):
+                    for met, earlier in zip(planes.met, done):
+                        if earlier.swing is not None:
+                            shares = device.zeros(*earlier.relaxation.slope.shape, inputs)
+                            shares[earlier.node, earlier.column] = earlier.swing / (earlier.swing.sum(1, keepdims=True) + 1e-30)
+                            err = abs(met).reshape(2, len(node), met.shape[1]).sum(0) * earlier.relaxation.intercept[node]
+                            swing = swing + float(os.environ["RE"]) * (err[:, None] @ shares[node])[:, 0]
             chord, intercept = chords(lo, hi)
             slope = device.floats(hi > -lo)
             step = Tightened(layer, Relaxation(slope, chord - slope, intercept), sides, node, column, swing)
@@ -56,7 +64,7 @@ def improve(network: Network, low: Array, high: Array, node: Array, column: Arra
     """Takes the new bounds that are worth a sum in the certificate, and returns which those are."""
     xp = network.device.xp
     old_low, old_high = low[node, column], high[node, column]
-    least_gain = 0.02 * (old_high - old_low)
+    least_gain = float(os.environ.get('LG',0.02)) * (old_high - old_low)
     use_low = (above > 0) & ((below > old_low + least_gain) | (below >= 0))
     use_high = (above < old_high - least_gain) | (above <= 0)
     low[node, column], high[node, column] = xp.where(use_low, below, old_low), xp.where(use_high, above, old_high)

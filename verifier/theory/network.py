@@ -1,13 +1,16 @@
 """The network that the search works on: one vector of variables, and dense rows between spans of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from checker.graph import Array
-from verifier.device import Device, positive
+from checker.arrays import positive
+from verifier.device import Device
 from verifier.theory.floats import FloatGraph
+from verifier.theory.tiles import Tiles, column_groups
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Network:
     inputs: int
     layers: tuple[Layer, ...] = ()
     outputs: Affine | None = None
+    groups: list[np.ndarray] | None = None  # of inputs that the same neurons read, where most weights on them are 0
 
     @property
     def size(self) -> int:
@@ -61,6 +65,41 @@ class Network:
         return found
 
     @cached_property
+    def tiles(self) -> Tiles | None:
+        """The weights on the inputs, if they are worth cutting up."""
+        first, matrix = self.readers[0]
+        if self.groups is None or (first, len(matrix)) != (self.inputs, self.size - self.inputs):
+            return None
+        return Tiles.of(self.device, matrix, self.groups)
+
+    def tiled(self) -> "Network":
+        return replace(self, groups=self.groups or column_groups(self.device.host(self.readers[0][1])))
+
+    def sweep(self, x: Array, activate: Callable[[Layer, Array], Array]) -> tuple[Array, Array]:
+        """Runs the layers with any activation. Returns the neurons' z and their activated values."""
+        z, h = (self.device.empty(len(x), self.size - self.inputs) for _ in range(2))
+        from_inputs = self.tiles and self.tiles.right(x)
+        for layer in self.layers:
+            span, (start, stop) = shifted(layer.span, self.inputs), (layer.rows.sources.start, layer.rows.sources.stop)
+            here, split = layer.rows.bias, max(self.inputs - start, 0)
+            if split:
+                here = here + (x @ layer.rows.weight[:, :split].T if from_inputs is None else from_inputs[:, span])
+            if stop > self.inputs:
+                here = here + h[:, start + split - self.inputs : stop - self.inputs] @ layer.rows.weight[:, split:].T
+            z[:, span], h[:, span] = here, activate(layer, here) if layer.relu else here
+        return z, h
+
+    def value(self, function: Affine, x: Array, h: Array) -> Array:
+        """Of affine functions, given the inputs and the neurons' activated values."""
+        start, stop = function.sources.start, function.sources.stop
+        split = max(self.inputs - start, 0)
+        value = h[:, start + split - self.inputs : stop - self.inputs] @ function.weight[:, split:].T + function.bias
+        return value + x @ function.weight[:, :split].T if split else value
+
+    def run(self, function: Affine, x: Array) -> Array:
+        return self.value(function, x, self.sweep(x, lambda _, z: positive(z))[1])
+
+    @cached_property
     def bias(self) -> Array:
         """Of all the neurons."""
         return self.device.xp.concatenate([self.device.zeros(0), *(layer.rows.bias for layer in self.layers)])
@@ -74,14 +113,6 @@ class Network:
     def with_layer(self, variables: np.ndarray, rows: Affine, relu: bool) -> "Network":
         layer = Layer(slice(self.size, self.size + len(variables)), rows, relu)
         return replace(self, variables=np.concatenate([self.variables, variables]), layers=(*self.layers, layer))
-
-    def activated(self, x: Array) -> Array:
-        values = self.device.empty(len(x), self.size)
-        values[:, : self.inputs] = x
-        for layer in self.layers:
-            z = layer.rows.at(values)
-            values[:, layer.span] = positive(z) if layer.relu else z
-        return values
 
     def to(self, device: Device) -> "Network":
         def moved(rows: Affine) -> Affine:

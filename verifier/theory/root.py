@@ -4,6 +4,7 @@ A zonotope is pushed through the graph. Its bounds are those of back-substitutio
 gives each neuron's row over the inputs and the unstable ReLUs, on which the slopes are then optimised.
 """
 
+import os
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,10 +12,11 @@ import numpy as np
 from checker.graph import Array
 from checker.workers import Workers, slices
 from verifier.clock import Clock
-from verifier.device import Device, positive
+from checker.arrays import positive
+from verifier.device import Device
 from verifier.theory.backsub import chords
 from verifier.theory.dual import Boxes, Objective, Parameters, evaluate, optimise
-from verifier.theory.floats import FloatBlock, FloatGraph
+from verifier.theory.floats import FloatBlock, FloatGraph, places
 from verifier.theory.network import Affine, Network
 
 CHUNK = 256  # generators or bounds at a time
@@ -52,11 +54,12 @@ class Zonotope:
 
 
 class Folder:
-    def __init__(self, floats: FloatGraph, inputs: np.ndarray, steps: int, workers: Workers, clock: Clock) -> None:
+    def __init__(self, floats: FloatGraph, inputs: np.ndarray, groups, steps: int, workers: Workers, clock: Clock) -> None:
         """Only the given inputs become variables. The others have to be fixed."""
         self.floats, self.steps, self.workers, self.clock = floats, steps, workers, clock
         self.device: Device = floats.device
-        self.network = Network(self.device, inputs, len(inputs))
+        self.network = Network(self.device, inputs, len(inputs), groups=groups)
+        self.places = places(floats.graph)
         self.claims: list[Claims] = []
         # For each variable: its box, its value at the centre, and its generator's length.
         self.low = self.high = self.middle = self.length = self.device.zeros(1, 0)
@@ -107,6 +110,7 @@ class Folder:
     def relu(self, z: Zonotope, start: int) -> Zonotope:
         xp, low, high = self.device.xp, self.device.copy(z.low[0]), self.device.copy(z.high[0])
         (doubtful,) = xp.where((low < 0) & (high > 0))
+        doubtful = doubtful[self.device.array(np.argsort(self.places[start + self.device.host(doubtful)], kind="stable"))]
         if start > self.floats.graph.inputs:
             radius = sum(self.workers.map(lambda g: abs(g).sum(0), [*z.generators.values()]), z.centre[0] * 0)
             proposals = xp.stack([z.centre[0] - radius, -z.centre[0] - radius], 1)[doubtful]
@@ -168,7 +172,7 @@ class Folder:
         """Bounds [neurons, 2] by back-substitution, and their slopes."""
         network, xp = self.network, self.device.xp
         boxes = Boxes.of(network, self.low, self.high)
-        network.readers  # noqa: B018 - built once, before the threads need it
+        network.tiles  # noqa: B018 - built once, before the threads need it
 
         def bound(part: slice) -> tuple[Array, Array]:
             self.clock.check()
