@@ -42,7 +42,9 @@ def chord(frame: Frame) -> np.ndarray:
     return np.floor(high * 2.0**MULTIPLIER_BITS / np.maximum(high - low, 1)) * 2.0**-MULTIPLIER_BITS
 
 
-def with_slopes(chords: np.ndarray, columns: Columns, named: np.ndarray, values: np.ndarray, order: str = "C") -> np.ndarray:
+def with_slopes(
+    chords: np.ndarray, columns: Columns, named: np.ndarray, values: np.ndarray, order: str = "C"
+) -> np.ndarray:
     """[sums or nodes, columns]: the named slopes, and the chords' elsewhere."""
     if columns is not None:
         (present,) = np.isin(named, columns).nonzero()

@@ -20,7 +20,9 @@ def beside(other: Array, array: np.ndarray) -> Array:
 
 def zeros(other: Array, height: int, width: int) -> Array:
     """With the rows last in memory, as convolutions like them."""
-    return (np.zeros((width, height), other.dtype) if isinstance(other, np.ndarray) else other.new_zeros(width, height)).T
+    return (
+        np.zeros((width, height), other.dtype) if isinstance(other, np.ndarray) else other.new_zeros(width, height)
+    ).T
 
 
 def positive(array: Array) -> Array:

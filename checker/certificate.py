@@ -144,7 +144,7 @@ class PackedSplit(Part):
 
 
 class Batch(Part):
-    """Tighten, refute and split at many nodes, in that order. A node that is not split has to be closed."""
+    """Tighten, refute and split at many nodes, in that order. A node that is not split has to be closed, or to stay."""
 
     rule: Literal["batch"]
     nodes: Packed = Field(description="int32")
@@ -153,6 +153,7 @@ class Batch(Part):
     tighten: list[PackedTighten] = Field([], description="By ascending block.")
     refute: PackedRefute | None = None
     split: PackedSplit | None = None
+    stay: Packed | None = Field(None, description="int32: places of the nodes that stay open for a later step")
 
 
 Step = Annotated[Cases | Split | Refute | Tighten | Fold | Batch, Field(discriminator="rule")]
@@ -188,7 +189,9 @@ def unpack(text: str, dtype: str, shape: tuple[int, ...] | None = None) -> np.nd
     return array
 
 
-def unpack_indices(text: str, limit: int, shape: tuple[int, ...] | None = None, *, distinct: bool = False) -> np.ndarray:
+def unpack_indices(
+    text: str, limit: int, shape: tuple[int, ...] | None = None, *, distinct: bool = False
+) -> np.ndarray:
     array = unpack(text, "<i4", shape).astype(np.int64)
     if array.size and not (array.min() >= 0 and array.max() < limit):
         raise Rejected("format", "an index is out of range")

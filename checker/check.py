@@ -94,7 +94,9 @@ class Check:
             raise Rejected("region", "the certificate shows no input that is in the region")
         outcome = Outcome.PROVED if self.header.claim == "unsat" else Outcome.EMPTY_REGION
         arithmetic = tuple(sorted(self.replay.arithmetic))
-        return replace(self.report, outcome=outcome, arithmetic=arithmetic, nodes=self.replay.nodes, leaves=self.replay.leaves)
+        return replace(
+            self.report, outcome=outcome, arithmetic=arithmetic, nodes=self.replay.nodes, leaves=self.replay.leaves
+        )
 
     def confirm_witness(self) -> Report:
         violated, arithmetic = violates(self.problem, self.point())
@@ -103,7 +105,9 @@ class Check:
         reason = "the witness does not violate the property over the reals"
         if "onnxruntime" in self.header.replayed:
             reason += "; the certificate says that it does in onnxruntime"
-        return replace(self.report, outcome=Outcome.UNCONFIRMED, arithmetic=(arithmetic,), rule="witness", reason=reason)
+        return replace(
+            self.report, outcome=Outcome.UNCONFIRMED, arithmetic=(arithmetic,), rule="witness", reason=reason
+        )
 
     def point(self) -> Rational:
         if self.header.point is None:

@@ -34,7 +34,9 @@ def run(arguments: list[str]) -> int:
     parser.add_argument("certificate", metavar="CERT.json", help="the certificate, plain or gzipped")
     parser.add_argument("--model", metavar="M", help="the ONNX model (default: the one that the certificate names)")
     parser.add_argument("--property", metavar="P", help="the VNN-LIB property (default: likewise)")
-    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu", help="where to add up the sums (default: cpu)")
+    parser.add_argument(
+        "--device", choices=("cpu", "cuda"), default="cpu", help="where to add up the sums (default: cpu)"
+    )
     parser.add_threads()
     parser.add_json()
     args = parser.parse_args(arguments)
@@ -44,7 +46,9 @@ def run(arguments: list[str]) -> int:
     with importing():
         from checker.check import check_proof
 
-    report = check_proof(args.certificate, model=args.model, property=args.property, threads=args.threads, device=args.device)
+    report = check_proof(
+        args.certificate, model=args.model, property=args.property, threads=args.threads, device=args.device
+    )
     answer(as_json(report) if args.json else as_text(report))
     return report.exit_code()
 

@@ -45,7 +45,9 @@ def join(parts: list[Nodes]) -> Nodes:
     def column(arrays: list[np.ndarray]) -> np.ndarray:
         if all(len(array) == 1 and (array is arrays[0] or np.array_equal(array, arrays[0])) for array in arrays):
             return arrays[0]
-        return np.concatenate([np.broadcast_to(a, (len(p.ids), a.shape[1])) for a, p in zip(arrays, parts, strict=True)])
+        return np.concatenate(
+            [np.broadcast_to(a, (len(p.ids), a.shape[1])) for a, p in zip(arrays, parts, strict=True)]
+        )
 
     blocks = zip(*(part.boxes for part in parts), strict=True)
     boxes = [(column([box[0] for box in block]), column([box[1] for box in block])) for block in blocks]

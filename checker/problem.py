@@ -26,9 +26,14 @@ class Problem:
     @staticmethod
     def of(model: Model, property: Property) -> "Problem":
         graph, formula = model.graph, property.formula
-        for what, declared, actual in ("input", formula.inputs, graph.inputs), ("output", formula.outputs, graph.outputs):
+        for what, declared, actual in (
+            ("input", formula.inputs, graph.inputs),
+            ("output", formula.outputs, graph.outputs),
+        ):
             if declared != actual:
-                raise InputError(f"the property declares {declared} {what}{'s' * (declared != 1)}, but the model has {actual}")
+                raise InputError(
+                    f"the property declares {declared} {what}{'s' * (declared != 1)}, but the model has {actual}"
+                )
         return Problem(model, property, graph, formula, *hull(formula))
 
 

@@ -28,7 +28,11 @@ class Replay:
         """Neighbouring steps whose nodes are all open are independent, and run side by side."""
         wave: list[Task] = []
         for step in steps:
-            ids = unpack_indices(step.nodes, ANY_INDEX, distinct=True).tolist() if isinstance(step, Batch) else [step.node]
+            ids = (
+                unpack_indices(step.nodes, ANY_INDEX, distinct=True).tolist()
+                if isinstance(step, Batch)
+                else [step.node]
+            )
             if not ids:
                 raise Rejected(step.rule, "it has no nodes")
             if isinstance(step, Fold) or not self.open.holds(ids) or len(wave) >= 4 * self.workers.count:
@@ -50,11 +54,11 @@ class Replay:
             self.open.busy.difference_update(nodes.ids.tolist())
             for node in nodes.ids.tolist() if self.unrefuted else ():
                 self.unrefuted.pop(node, None)
+            for opened in filter(None, (left.staying, left.unrefuted, left.children)):
+                self.open.add(opened, step.rule)
             if left.children is not None:
-                self.open.add(left.children, step.rule)
-                self.nodes += 0 if isinstance(step, Tighten | Fold) else len(left.children.ids)
+                self.nodes += len(left.children.ids)
             if left.unrefuted is not None:
-                self.open.add(left.unrefuted, step.rule)
                 self.unrefuted.update(zip(left.unrefuted.ids.tolist(), left.reasons, strict=True))
                 self.require_refuted(MAX_UNREFUTED)
             self.leaves += left.leaves

@@ -109,4 +109,6 @@ def validated(adapter: TypeAdapter[Any], value: Any, what: str) -> Any:
         return adapter.validate_python(value)
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
-        raise Rejected("format", f"{what}, at {'.'.join(map(str, first['loc'])) or 'its top'}: {first['msg']}") from None
+        raise Rejected(
+            "format", f"{what}, at {'.'.join(map(str, first['loc'])) or 'its top'}: {first['msg']}"
+        ) from None

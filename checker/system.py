@@ -25,7 +25,9 @@ class Rows:
     def between(weights: list[Weights], bias: Interval, activation: Activation = Activation.IDENTITY) -> "Rows":
         """From bounds on the bias, which are in one unit."""
         low, high = bias
-        return Rows(weights, low.like(high.ints + low.ints).halved(), low.like(high.ints - low.ints).halved(), activation)
+        return Rows(
+            weights, low.like(high.ints + low.ints).halved(), low.like(high.ints - low.ints).halved(), activation
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,9 @@ class System:
     @staticmethod
     def of(graph: Graph, arithmetic: Arithmetic) -> "System":
         blocks = [
-            Rows.between([arithmetic.weights(t) for t in block.terms], arithmetic.interval(block.bias), block.activation)
+            Rows.between(
+                [arithmetic.weights(t) for t in block.terms], arithmetic.interval(block.bias), block.activation
+            )
             for block in graph.blocks
         ]
         return System(arithmetic, blocks, np.split(np.arange(graph.starts[-1]), graph.starts[1:-1]))

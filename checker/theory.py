@@ -21,6 +21,7 @@ class Remainder:
     """What a step leaves open."""
 
     children: Nodes | None = None
+    staying: Nodes | None = None
     unrefuted: Nodes | None = None  # the step meant to close these
     reasons: list[str] = field(default_factory=list)  # for each of them
     leaves: int = 0
@@ -75,7 +76,10 @@ class Theory:
         usable = [not (self.inputs_only and formula.atoms[atom].outputs) for atom in atoms]
         holding = {cases: [self.owner[atom] in cases for atom in atoms] for cases in set(nodes.cases)}
         holds = np.array([holding[cases] for cases in nodes.cases], bool)[node] & np.array(usable, bool)
-        for wrong, reason in (multipliers < 0, "has a negative multiplier"), ((multipliers != 0) & ~holds, "may not be used here"):
+        for wrong, reason in (
+            (multipliers < 0, "has a negative multiplier"),
+            ((multipliers != 0) & ~holds, "may not be used here"),
+        ):
             if wrong.any():
                 row, column = np.argwhere(wrong)[0]
                 raise Rejected("refute", f"atom {atoms[column]} {reason}", int(nodes.ids[node[row]]))

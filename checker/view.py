@@ -64,7 +64,9 @@ class View:
         self, block: int, node: np.ndarray, columns: np.ndarray, upper: np.ndarray, advice: Advice
     ) -> np.ndarray:
         """A lower or an upper bound on each of some variables of a block."""
-        value, _ = self.bound(block, self.system.blocks[block], *self.own_rows(block, node, columns, upper), advice, node)
+        value, _ = self.bound(
+            block, self.system.blocks[block], *self.own_rows(block, node, columns, upper), advice, node
+        )
         return np.where(upper, -1, 1) * value.floor()[:, 0]
 
     def atom_constants(self, head: Rows) -> Tensor:

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -14,14 +15,24 @@ Answer = TypeVar("Answer")
 
 
 class Workers:
-    def __init__(self, count: int = 1, pool: ThreadPoolExecutor | None = None) -> None:
-        self.count, self.pool, self.owner = count, pool, threading.get_ident()
+    def __init__(
+        self, count: int = 1, pool: ThreadPoolExecutor | None = None, poll: Callable[[], None] | None = None
+    ) -> None:
+        """`poll` is called before each task, and may raise to stop the work."""
+        self.count, self.pool, self.poll, self.owner = count, pool, poll, threading.get_ident()
 
     def map(self, function: Callable[[Task], Answer], tasks: Sequence[Task]) -> list[Answer]:
         """A map inside a parallel map runs in its caller's thread."""
+
+        def run(task: Task) -> Answer:
+            if self.poll is not None:
+                self.poll()
+            return function(task)
+
         if self.pool is None or len(tasks) < 2 or threading.get_ident() != self.owner:
-            return [function(task) for task in tasks]
-        return list(self.pool.map(function, tasks))
+            return [run(task) for task in tasks]
+        context = copy_context()  # it holds NumPy's error state
+        return list(self.pool.map(lambda task: context.copy().run(run, task), tasks))
 
 
 def cores() -> int:
@@ -29,11 +40,11 @@ def cores() -> int:
 
 
 @contextmanager
-def workers(threads: int | None) -> Iterator[Workers]:
+def workers(threads: int | None, poll: Callable[[], None] | None = None) -> Iterator[Workers]:
     """None asks for every core. BLAS gets one thread meanwhile, since its own would compete with these."""
     count = threads or cores()
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(count) as pool:
-        yield Workers(count, pool if count > 1 else None)
+        yield Workers(count, pool if count > 1 else None, poll)
 
 
 def slices(length: int, size: int) -> list[slice]:

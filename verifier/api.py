@@ -8,14 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from checker.errors import InputError, Rejected
-from checker.problem import Problem, read_problem
+from checker.problem import read_problem
 from checker.report import Outcome
-from checker.workers import Workers, workers
+from checker.workers import workers
 from verifier.attack.judge import Judge, Violated
 from verifier.clock import Clock, GiveUp, Timeout
 from verifier.options import Options
 from verifier.proof.writer import Proof, Subject
 from verifier.result import Progress, Result, Statistics, Verdict
+from verifier.search.run import Run
 from verifier.search.solver import Solver
 
 
@@ -24,7 +25,7 @@ def verify(
     property: str | Path,
     *,
     proof: str | Path | None = None,
-    options: Options = Options(),  # noqa: B008 - frozen
+    options: Options = Options(),
     progress: Callable[[Progress], None] | None = None,
 ) -> Result:
     """Looks for an input that satisfies the VNN-LIB property, or for a checked proof that there is none.
@@ -38,8 +39,10 @@ def verify(
     subject = Subject(read_problem(model, property), model, property, None if proof is None else Path(proof))
     require_writable(subject)
     statistics.read_seconds = clock.elapsed()
-    with workers(options.threads) as pool, np.errstate(all="ignore"):
-        result, certificate = decide(subject, options, pool, clock, statistics, progress)
+    with workers(options.threads, clock.check) as pool, np.errstate(all="ignore"):
+        result, certificate = decide(
+            Run(subject, options, pool, clock, Judge(subject.problem, clock), statistics, progress)
+        )
     statistics.search_seconds = clock.elapsed() - statistics.read_seconds - statistics.check_seconds
     if certificate is None:
         return result
@@ -52,15 +55,13 @@ def verify(
     return replace(result, certificate=subject.certificate)
 
 
-def decide(
-    subject: Subject, options: Options, pool: Workers, clock: Clock, statistics: Statistics, progress: Callable[[Progress], None]
-) -> tuple[Result, Proof | None]:
-    judge, proof = Judge(subject.problem, clock), None
-    solver = Solver(subject, options, pool, judge, clock, statistics, progress)
+def decide(run: Run) -> tuple[Result, Proof | None]:
+    statistics, proof = run.statistics, None
     result = Result(Verdict.UNKNOWN, statistics=statistics)
     try:
-        proof, report = solver.solve()
-        statistics.nodes, statistics.leaves = report.nodes, report.leaves
+        replayed = Solver(run).solve()
+        report = replayed.check.finish()  # the only way to the word unsat
+        statistics.nodes, statistics.leaves, proof = report.nodes, report.leaves, replayed
         result = replace(result, verdict=Verdict.UNSAT, empty_region=report.outcome is Outcome.EMPTY_REGION)
     except Violated:
         pass
@@ -70,13 +71,13 @@ def decide(
         result = replace(result, reason=str(error))
     except Rejected as error:
         result = replace(result, reason=f"the checker rejected the proof: {error}")
-    statistics.device = solver.device.name
-    if judge.witness is None:
+    witness = run.judge.witness
+    if witness is None:
         return result, proof
     # A witness that holds in only one replay outranks even a proof over the reals.
-    replayed = [name for name in ("exact", "onnxruntime") if getattr(judge.witness, name)]
-    header = subject.header("sat", point=list(judge.witness.inputs), replayed=replayed)
-    return Result(Verdict.SAT, judge.witness, statistics=statistics), Proof(subject, header, pool)
+    held = [name for name in ("exact", "onnxruntime") if getattr(witness, name)]
+    header = run.subject.header("sat", point=list(witness.inputs), replayed=held)
+    return Result(Verdict.SAT, witness, statistics=statistics), Proof(run.subject, header, run.workers)
 
 
 def require_writable(subject: Subject) -> None:

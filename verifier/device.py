@@ -26,9 +26,6 @@ class Device:
         values = values.astype(np.float32, copy=False) if values.dtype.kind == "f" else values
         return values if self.xp is np else self.xp.from_numpy(values.copy()).to(self.name)
 
-    def host(self, array: Array) -> np.ndarray:
-        return array if isinstance(array, np.ndarray) else array.cpu().numpy()
-
     def full(self, shape: tuple[int, ...], value: float) -> Array:
         return self.xp.full(shape, value, dtype=self.xp.float32, device=self.name)
 

@@ -62,7 +62,7 @@ def fold(theory: Theory, step: Fold, node: Nodes, workers: Workers) -> Remainder
     variables = [present[kept] for present, kept in zip(system.variables, keep, strict=True)]
     theory.packed, theory.before_fold = System(system.arithmetic, blocks, variables), node.boxes
     boxes = [(low[:, kept], high[:, kept]) for (low, high), kept in zip(node.boxes, keep, strict=True)]
-    return Remainder(Nodes(node.ids, boxes, node.cases))
+    return Remainder(staying=Nodes(node.ids, boxes, node.cases))
 
 
 def folded_rows(summer: Summer, block: int, columns: np.ndarray, keep: list[np.ndarray]) -> Rows:
@@ -73,7 +73,10 @@ def folded_rows(summer: Summer, block: int, columns: np.ndarray, keep: list[np.n
         raise Rejected("fold", f"a block would have over {MAX_WEIGHTS} weights")
     if not len(columns):
         return Rows.between([], arithmetic.interval(np.zeros(0)), rows.activation)
-    dropped = [np.isin(np.arange(len(present)), kept, invert=True) * 1.0 for present, kept in zip(system.variables, keep[:block], strict=False)]
+    dropped = [
+        np.isin(np.arange(len(present)), kept, invert=True) * 1.0
+        for present, kept in zip(system.variables, keep[:block], strict=False)
+    ]
     centre = view.centre(block)
 
     def add(advice: Sloped) -> tuple[dict[int, np.ndarray], np.ndarray, np.ndarray]:

@@ -18,9 +18,8 @@ from checker.theory import Remainder, Theory
 from checker.view import View
 from checker.workers import Workers, slices
 
-import os
-CHUNK_ENTRIES = 1 << int(os.environ.get("CE", 18))  # of one block's coefficients, for a chunk of sums to stay in the cache
-CHUNK_SUMS = int(os.environ.get("CS", 96))  # the fewest that keep a matrix product efficient
+CHUNK_ENTRIES = 1 << 18  # of one block's coefficients, for a chunk of sums to stay in the cache
+CHUNK_SUMS = 96  # the fewest that keep a matrix product efficient
 GPU_CHUNKS = 64  # so many make one on a GPU
 
 Answer = TypeVar("Answer")
@@ -34,7 +33,9 @@ class Summer:
         self.chords: dict[int, np.ndarray] = {}
         self.node_slopes: dict[int, np.ndarray] = {}
 
-    def map(self, before: int, step: PackedSums, node: np.ndarray, rule: str, add: Callable[[Sloped], Answer]) -> list[Answer]:
+    def map(
+        self, before: int, step: PackedSums, node: np.ndarray, rule: str, add: Callable[[Sloped], Answer]
+    ) -> list[Answer]:
         """Calls `add` with the advice for each chunk. The sums reach only the blocks before the given one."""
         system = self.view.system
         for block, frame in enumerate(self.view.before(before)):
@@ -47,7 +48,9 @@ class Summer:
         if not isinstance(system.arithmetic.place(np.zeros(0)), np.ndarray):
             size *= GPU_CHUNKS
         chunks = slices(len(node), size)
-        return self.workers.map(add, [Sloped(system, self.chords, self.node_slopes, node[s], s, *tables) for s in chunks])
+        return self.workers.map(
+            add, [Sloped(system, self.chords, self.node_slopes, node[s], s, *tables) for s in chunks]
+        )
 
 
 def batch(theory: Theory, step: Batch, nodes: Nodes, workers: Workers) -> Remainder:
@@ -74,9 +77,14 @@ def batch(theory: Theory, step: Batch, nodes: Nodes, workers: Workers) -> Remain
     if step.split:
         places, children = packed_split(theory, step.split, nodes)
         leaf[places] = False
+    stay = unpack_indices(step.stay, len(leaf), distinct=True) if step.stay else np.zeros(0, int)
+    if not leaf[stay].all():
+        raise Rejected("split", "a node cannot both be split and stay")
+    leaf[stay] = False
     (failed,) = (leaf & ~(best > 0) & ~nodes.empty()).nonzero()
     reasons = [no_contradiction(v) if v > -np.inf else "it is neither split nor refuted" for v in best[failed]]
-    return Remainder(children, nodes.select(failed) if reasons else None, reasons, int(leaf.sum()) - len(failed))
+    staying, unrefuted = (nodes.select(places) if len(places) else None for places in (stay, failed))
+    return Remainder(children, staying, unrefuted, reasons, int(leaf.sum()) - len(failed))
 
 
 def tighten(summer: Summer, step: PackedTighten, block: int, columns: np.ndarray) -> None:

@@ -36,9 +36,11 @@ def tighten(theory: Theory, step: Tighten, node: Nodes) -> Remainder:
     ((_, column),) = theory.packed.locate(np.array([variable]), "tighten").values()
     only, upper = np.zeros(1, int), np.array([step.side == "upper"])
     view = View(theory.exact, theory.unfolded(node), exact_inputs(theory, node))
-    bound = view.bound_variables(block, only, np.array([step.variable.index]), upper, vector(theory, step.rows, "tighten"))
+    bound = view.bound_variables(
+        block, only, np.array([step.variable.index]), upper, vector(theory, step.rows, "tighten")
+    )
     node.narrow_at(block, only, column, upper, bound)
-    return Remainder(node)
+    return Remainder(staying=node)
 
 
 def no_contradiction(value: float) -> str:

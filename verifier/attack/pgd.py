@@ -3,6 +3,7 @@
 import itertools
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,18 +13,54 @@ from verifier.search.goals import Goal, Goals
 from verifier.theory.floats import FloatGraph
 
 GOALS = 128  # attacked at a time
-STEPS = 25
-FIRST_STEP, LAST_STEP = 0.3, 0.004  # as shares of the box's sides
-WORK = 2e7  # multiplications in a step of one round
-MAX_STARTS = 256
+STEP_SIZES = np.geomspace(0.3, 0.004, 25, dtype=np.float32)  # as shares of the box's sides
+WORK = 2e7  # multiplications in one step
+STARTS = 4, 256  # the fewest and the most
+SAMPLES = 8  # for each start
+EARLY_SHARE, EARLY, LATE_SHARE = 0.1, 3.0, 0.03  # of the search's time: in its first seconds, and then
+
+
+@dataclass(frozen=True)
+class Leads:
+    """Where the bounds of open nodes are attained: places to start from."""
+
+    goal: np.ndarray
+    x: np.ndarray  # the inputs that the search varies
+    excess: np.ndarray  # of the goal's worst atom there
 
 
 class Attack:
     def __init__(self, floats: FloatGraph, goals: Goals, judge: Judge, clock: Clock, seed: int) -> None:
         self.floats, self.goals, self.judge, self.clock = floats, goals, judge, clock
         self.random = np.random.default_rng(seed)
-        self.starts = int(np.clip(WORK / floats.cost(), 4, MAX_STARTS))
+        self.starts = int(np.clip(WORK / floats.cost(), *STARTS))
         self.spent = 0.0
+
+    def open(self, top: Goal, inhabitant: np.ndarray) -> None:
+        """The attack before the search. Its points also serve to compare the graph with onnxruntime."""
+        self.judge.compare(inhabitant, top.cases)
+        found = self.everywhere(top)
+        for x, goal in found[:1] + found[1:][-1:]:
+            self.judge.compare(x, goal.cases)
+
+    def follow(self, found: list[Leads], varied: np.ndarray) -> None:
+        """Replays a lead that is a counterexample as it is, and descends from the leads if there is time."""
+        goal, free, excess = (
+            np.concatenate([getattr(part, name) for part in found]) for name in ("goal", "x", "excess")
+        )
+        elapsed = self.clock.elapsed()
+        due = self.spent < EARLY_SHARE * min(elapsed, EARLY) + LATE_SHARE * max(elapsed - EARLY, 0)
+        if not len(goal) or not (due or excess.min() <= 0):
+            return
+        boxes = np.array([self.goals.box(self.goals.table[number]) for number in goal], np.float32)
+        x, best = boxes[:, 0].copy(), excess.argmin()
+        x[:, varied] = free
+        if excess[best] <= 0:
+            self.judge.guess(x[best], self.goals.table[goal[best]].cases)
+        if due:
+            order = np.argsort(excess)[: self.starts]
+            self.descend(goal[order], boxes[order, 0], boxes[order, 1], x[order])
+            self.everywhere(self.goals.table[goal[best]])
 
     def complete(self, goal: Goal) -> Iterator[Goal]:
         """The goals below this one that have no disjunction left, in a random order."""
@@ -38,53 +75,51 @@ class Attack:
             else:
                 yield found
 
-    def everywhere(self, goal: Goal) -> tuple[np.ndarray, Goal] | None:
-        """Attacks a goal's whole region. Returns the best points, and the goal of the first."""
+    def everywhere(self, goal: Goal) -> list[tuple[np.ndarray, Goal]]:
+        """Descends from random points of a goal's region, some of them on its faces and corners."""
         goals = [*itertools.islice(self.complete(goal), GOALS)]
         boxes = np.array([self.goals.box(goal) for goal in goals], np.float32)
         (possible,) = (boxes[:, 0] <= boxes[:, 1]).all(1).nonzero()
         if not len(possible):
-            return None
-        which = np.resize(possible, max(8 * self.starts, len(possible)))
-        numbers = np.array([self.goals.number(goal) for goal in goals])
-        return self.descend(numbers[which], boxes[which, 0], boxes[which, 1])
+            return []
+        which = np.resize(possible, max(SAMPLES * self.starts, len(possible)))
+        low, high, spread = (
+            boxes[which, 0],
+            boxes[which, 1],
+            self.random.choice(np.array([1, 1.2, 4], "f"), (len(which), 1)),
+        )
+        x = low + (high - low) * np.clip((self.random.random(low.shape, np.float32) - 0.5) * spread + 0.5, 0, 1)
+        return self.descend(np.array([self.goals.number(goal) for goal in goals])[which], low, high, x)
 
-    def descend(self, numbers: np.ndarray, low: np.ndarray, high: np.ndarray, first: np.ndarray | None = None) -> tuple[np.ndarray, Goal]:
-        """From the best of some points, one in each box; by default random ones, some of them on faces and corners."""
-        start = time.perf_counter()
-        if first is None:
-            spread = self.random.choice(np.float32([1, 1.2, 4]), (len(low), 1))
-            first = low + (high - low) * np.clip((self.random.random(low.shape, np.float32) - 0.5) * spread + 0.5, 0, 1)
-        atoms, columns = self.goals.columns(numbers)
+    def descend(
+        self, numbers: np.ndarray, low: np.ndarray, high: np.ndarray, x: np.ndarray
+    ) -> list[tuple[np.ndarray, Goal]]:
+        """From the best of these points, each with its goal and box. Returns where they got, the best first."""
+        start, (atoms, columns) = time.perf_counter(), self.goals.columns(numbers)
         on_x, on_y, constant = self.goals.matrices(atoms)
-        on_x, on_y = (np.pad(matrix, ((0, 1), (0, 0))) for matrix in (on_x, on_y))
-        constant = np.append(constant, np.float32(-1e30))  # for the padding
-
-        def worst(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            excess = np.take_along_axis(x @ on_x.T + y @ on_y.T + constant, columns, 1)
-            return excess.max(1), columns[np.arange(len(x)), excess.argmax(1)]
-
-        x = first
+        on_x, on_y = (np.vstack([matrix, np.zeros((1, matrix.shape[1]), np.float32)]) for matrix in (on_x, on_y))
+        constant = np.append(constant, np.float32(-1e30))  # for the padding of the columns
         best, record = x.copy(), np.full(len(x), np.inf, np.float32)
-        for step, size in enumerate(np.geomspace(FIRST_STEP, LAST_STEP, STEPS, dtype=np.float32)):
+        for step, size in enumerate(STEP_SIZES):
             self.clock.check()
             values = self.floats.forward(x)
-            excess, atom = worst(x, values[-1])
-            better = excess < record
-            best[better], record[better] = x[better], excess[better]
-            if step and record.min() < 0:  # one step more than needed, for a margin that survives rounding
+            excess = np.take_along_axis(x @ on_x.T + values[-1] @ on_y.T + constant, columns, 1)
+            atom, worst = columns[np.arange(len(x)), excess.argmax(1)], excess.max(1)
+            better = worst < record
+            best[better], record[better] = x[better], worst[better]
+            if step and record.min() < 0:  # never at once: a step gives a margin that survives rounding
                 break
-            if len(x) > self.starts and (step == 0 and len(x) >= 2 * len(set(numbers)) or step):
+            if len(x) > self.starts:
                 kept = fairly_best(record, numbers, self.starts if step else max(self.starts, len(set(numbers))))
-                x, low, high, best, record, numbers, columns, atom = (a[kept] for a in (x, low, high, best, record, numbers, columns, atom))
-                values = [value[kept] for value in values]
+                x, low, high, best, record = x[kept], low[kept], high[kept], best[kept], record[kept]
+                numbers, columns, atom, values = numbers[kept], columns[kept], atom[kept], [v[kept] for v in values]
             gradient = self.floats.gradient(values, on_y[atom]) + on_x[atom]
             x = np.minimum(np.maximum(x - np.sign(gradient) * (high - low) * size, low), high)
         order = np.argsort(record)
         for row in order[:2][record[order[:2]] <= 0]:
             self.judge.guess(best[row], self.goals.table[numbers[row]].cases)
         self.spent += time.perf_counter() - start
-        return best[order], self.goals.table[numbers[order[0]]]
+        return [(best[row], self.goals.table[numbers[row]]) for row in order]
 
 
 def fairly_best(excess: np.ndarray, numbers: np.ndarray, count: int) -> np.ndarray:

@@ -20,14 +20,19 @@ class Runtime:
         options.log_severity_level = 4
         options.intra_op_num_threads = 1
         try:
-            self.session = onnxruntime.InferenceSession(model.proto.SerializeToString(), options, ["CPUExecutionProvider"])
+            self.session = onnxruntime.InferenceSession(
+                model.proto.SerializeToString(), options, ["CPUExecutionProvider"]
+            )
         except Exception as error:  # its errors have no common base class
             raise InputError(f"onnxruntime, which every run is compared with, cannot load the model: {error}") from None
 
     def pieces(self, x: np.ndarray) -> list[np.ndarray]:
         ends = np.cumsum([math.prod(tensor.shape) for tensor in self.model.inputs])
         with np.errstate(over="ignore"):
-            return [part.astype(tensor.dtype) for part, tensor in zip(np.split(x, ends[:-1]), self.model.inputs, strict=True)]
+            return [
+                part.astype(tensor.dtype)
+                for part, tensor in zip(np.split(x, ends[:-1]), self.model.inputs, strict=True)
+            ]
 
     def rounded(self, x: np.ndarray, toward: float | None = None) -> np.ndarray:
         """In the inputs' types: the nearest values, or the nearest in one direction."""
@@ -39,7 +44,10 @@ class Runtime:
         return np.where(nearest < x if toward > 0 else nearest > x, further, nearest)
 
     def run(self, x: np.ndarray) -> np.ndarray:
-        feed = {tensor.name: piece.reshape(tensor.shape) for piece, tensor in zip(self.pieces(x), self.model.inputs, strict=True)}
+        feed = {
+            tensor.name: piece.reshape(tensor.shape)
+            for piece, tensor in zip(self.pieces(x), self.model.inputs, strict=True)
+        }
         return np.concatenate([np.ravel(output) for output in self.session.run(None, feed)], dtype=np.float64)
 
     def compare(self, x: np.ndarray) -> np.ndarray:

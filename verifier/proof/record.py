@@ -5,75 +5,94 @@ import zlib
 
 import numpy as np
 
+from checker.arrays import host
 from checker.certificate import SLOPE_ONE, Batch, Fold, Offsets, PackedRefute, PackedSplit, PackedTighten, Slopes
-from checker.graph import Graph
+from checker.graph import Array, Graph
 from verifier.search.bounding import Bounded
 from verifier.theory.floats import places
 from verifier.theory.network import Network
-from verifier.theory.root import Root
+from verifier.theory.root import Claims
 
 
-def pack(array: np.ndarray, dtype: str = "<i4") -> str:
-    return base64.b64encode(zlib.compress(np.ascontiguousarray(array, dtype).tobytes(), 1)).decode()
+def pack(array: Array, dtype: str = "<i4") -> str:
+    return base64.b64encode(zlib.compress(np.ascontiguousarray(host(array), dtype).tobytes(), 1)).decode()
 
 
-def slopes(variables: np.ndarray, values: np.ndarray) -> Slopes:
-    """A variable's slopes lie side by side, because neighbouring sums mostly agree on them."""
-    return Slopes(variables=pack(variables), values=pack(np.rint(values * SLOPE_ONE).astype(np.uint8).T, "u1"))
+def slopes(variables: np.ndarray, values: Array) -> Slopes:
+    """From values [sums, variables]. A variable's lie side by side, because neighbouring sums mostly agree on them."""
+    ascending = variables.argsort()
+    return Slopes(
+        variables=pack(variables[ascending]),
+        values=pack(np.rint(host(values) * SLOPE_ONE).astype("u1").T[ascending], "u1"),
+    )
 
 
-def root_steps(root: Root, graph: Graph) -> tuple[Batch, Fold]:
+def offsets(variables: np.ndarray, values: Array) -> Offsets | None:
+    sums, columns = host(values).nonzero()
+    order = np.lexsort((variables[columns], sums))
+    sums, columns = sums[order], columns[order]
+    return (
+        Offsets(sums=pack(sums), variables=pack(variables[columns]), values=pack(host(values)[sums, columns], "<f4"))
+        if len(sums)
+        else None
+    )
+
+
+def root_step(claims: list[Claims]) -> Batch:
     tighten = [
         PackedTighten(
-            variables=pack(claims.variables),
-            sides=pack(claims.sides, "u1"),
-            slopes=None if claims.sloped is None or claims.slopes is None else slopes(claims.sloped, claims.slopes),
+            variables=pack(part.variables), sides=pack(part.sides, "u1"), slopes=part.slopes and slopes(*part.slopes)
         )
-        for claims in root.claims
+        for part in claims
     ]
-    keep = np.concatenate([root.network.variables, np.arange(*graph.starts[-2:])])
-    keep = keep[np.argsort(places(graph)[keep], kind="stable")]
-    return Batch(rule="batch", nodes=pack(np.zeros(1)), intervals=True, tighten=tighten), Fold(rule="fold", node=0, keep=pack(keep))
+    return Batch(rule="batch", nodes=pack(np.zeros(1)), intervals=True, tighten=tighten, stay=pack(np.zeros(1)))
 
 
-def split(places: np.ndarray, variables: np.ndarray, points: np.ndarray, children: np.ndarray) -> PackedSplit:
-    return PackedSplit(nodes=pack(places), variables=pack(variables), points=pack(points, "<f4"), children=pack(children))
+def fold_step(network: Network, graph: Graph) -> Fold:
+    keep = np.concatenate([network.variables, np.arange(*graph.starts[-2:])])
+    return Fold(rule="fold", node=0, keep=pack(keep[np.argsort(places(graph)[keep], kind="stable")]))
 
 
-def batch_step(network: Network, bounded: Bounded, atoms: tuple[int, ...], splits: PackedSplit | None) -> Batch:
-    host, hidden = network.device.host, network.variables[network.inputs :]
-    relaxed = [step for step in bounded.tightened if step.relaxation is not None]
-    tighten = [
-        PackedTighten(variables=pack(network.variables[step.layer.span]), sides=pack(host(step.sides), "u1"))
-        for step in relaxed
-        if step.sides is not None and step.sides.any()
-    ]
-    node_slopes = None
-    if tighten:
-        variables = np.concatenate([network.variables[step.layer.span] for step in relaxed[:-1]] or [hidden[:0]])
-        node_slopes = slopes(variables, np.concatenate([host(step.relaxation.slope) for step in relaxed], 1)[:, : len(variables)])
-    node, multipliers, values, offsets = (
-        np.concatenate([host(getattr(sums, name)) for sums in bounded.sums]) for name in ("node", "multipliers", "slopes", "offsets")
+def split(network: Network, nodes: Array, variables: Array, points: Array, children: Array) -> PackedSplit:
+    named = network.variables[host(variables)]
+    return PackedSplit(
+        nodes=pack(nodes), variables=pack(named), points=pack(points, "<f4"), children=pack(children.reshape(-1, 2).T)
     )
-    refute = None
-    if len(node):
-        ascending = hidden.argsort()
-        hidden, values, offsets = hidden[ascending], values[:, ascending], offsets[:, ascending]
-        sums, columns = offsets.nonzero()
-        refute = PackedRefute(
-            nodes=pack(node),
-            atoms=pack(np.array(atoms)),
-            multipliers=pack(multipliers, "<f4"),
-            clip=bool(bounded.tightened),
-            slopes=slopes(hidden, values),
-            offsets=Offsets(sums=pack(sums), variables=pack(hidden[columns]), values=pack(offsets[sums, columns], "<f4")) if len(sums) else None,
-        )
+
+
+def batch_step(
+    network: Network, bounded: Bounded, atoms: tuple[int, ...], splits: PackedSplit | None, stay: Array
+) -> Batch:
+    variables = {k: network.variables[network.layers[k].span] for k in bounded.tightened}
+    tighten = [
+        PackedTighten(variables=pack(variables[k]), sides=pack(done.sides, "u1"))
+        for k, done in bounded.tightened.items()
+        if done.sides is not None and done.sides.any()
+    ]
+    passed = [*bounded.tightened][:-1] if tighten else []
+    values = [host(bounded.tightened[k].relaxation.slope) for k in passed]
     return Batch(
         rule="batch",
-        nodes=pack(host(bounded.domains.ids)),
+        nodes=pack(bounded.domains.ids),
         intervals=bool(bounded.tightened),
-        slopes=node_slopes,
+        slopes=slopes(np.concatenate([variables[k] for k in passed]), np.concatenate(values, 1)) if passed else None,
         tighten=tighten,
-        refute=refute,
+        refute=refutation(network, bounded, atoms),
         split=splits,
+        stay=pack(stay) if len(stay) else None,
+    )
+
+
+def refutation(network: Network, bounded: Bounded, atoms: tuple[int, ...]) -> PackedRefute | None:
+    (nodes,) = network.device.xp.where(bounded.summed)
+    if not len(nodes):
+        return None
+    hidden, domains, bound = network.variables[network.inputs :], bounded.domains, bounded.bound
+    return PackedRefute(
+        nodes=pack(nodes),
+        atoms=pack(np.array(atoms)),
+        multipliers=pack(bounded.objective.multipliers(network.device, domains.logits)[nodes], "<f4"),
+        clip=not bounded.closed[nodes].all(),
+        slopes=slopes(hidden, bound.slope[nodes]),
+        offsets=offsets(hidden, domains.neurons[nodes] * -bounded.boxes.side[nodes]),
     )

@@ -56,10 +56,23 @@ class Proof:
         self.steps = tempfile.SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115 - lives as long as the proof
         self.written = self.checked = 0  # bytes of steps
         self.unread = self.opening
+        self.held: list[Part] = []
         self.reader = Reader(self)
         self.device = "cpu"  # for the checker, until it has begun
 
+    def propose(self, step: Part) -> None:
+        """Holds back this step, which the later ones can do without, and those too, until `settle` is called."""
+        self.held = [step]
+
+    def settle(self, wanted: bool) -> None:
+        held, self.held = self.held, []
+        for step in held if wanted else held[1:]:
+            self.add(step)
+
     def add(self, step: Part) -> None:
+        if self.held:
+            self.held.append(step)
+            return
         self.steps.seek(self.written)
         self.written += self.steps.write((b",\n" if self.written else b"") + encoded(step))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, fields
 from typing import Any
 
+from checker.arrays import host
 from checker.graph import Array
 from verifier.device import Device
 
@@ -20,7 +21,7 @@ class Domains:
     neurons: Array  # the parameters that the parent's bound ended with
     logits: Array
     share: Array  # of the whole tree
-    stalls: Array  # how often in a row no split promised anything
+    stalls: Array  # rounds in a row in which no split would have helped
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -67,5 +68,5 @@ class Frontier:
         return concatenate(self.device, taken[::-1])
 
     def move_to(self, device: Device) -> None:
-        self.stack = [Domains(*(device.array(self.device.host(part)) for part in batch.parts())) for batch in self.stack]
+        self.stack = [Domains(*(device.array(host(part)) for part in batch.parts())) for batch in self.stack]
         self.device = device

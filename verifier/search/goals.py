@@ -69,6 +69,10 @@ class Goals:
                 end[list(side)] = tighter(end[list(side)], [float(limit) for limit in side.values()])
         return box
 
+    def have_ors(self, numbers: np.ndarray) -> np.ndarray:
+        distinct, inverse = np.unique(numbers, return_inverse=True)
+        return np.array([bool(self.table[number].ors) for number in distinct])[inverse]
+
     def columns(self, numbers: np.ndarray) -> tuple[tuple[int, ...], np.ndarray]:
         """The atoms of these goals, and for each goal the places of its own, padded with their number."""
         distinct, inverse = np.unique(numbers, return_inverse=True)
@@ -84,7 +88,10 @@ class Goals:
         on_x, on_y, constant = self.matrices(atoms)
         sources, weight = outputs.sources, device.array(on_y) @ outputs.weight
         if on_x.any():
-            sources, weight = slice(0, sources.stop), device.xp.concatenate([device.zeros(len(atoms), sources.start), weight], 1)
+            sources, weight = (
+                slice(0, sources.stop),
+                device.xp.concatenate([device.zeros(len(atoms), sources.start), weight], 1),
+            )
             weight[:, : network.inputs] += device.array(on_x[:, network.variables[: network.inputs]])
         functions = Affine(sources, weight, device.array(on_y) @ outputs.bias + device.array(constant))
         return atoms, Objective(functions, device.array(columns))

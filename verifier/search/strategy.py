@@ -1,11 +1,69 @@
-"""How one attempt at a proof goes about it."""
+"""Which attempts at a proof are made, and in what order. All of it follows from the problem's sizes."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from checker.graph import Activation, Graph
+from checker.linear import Dense
+from checker.problem import Problem
+
+READABLE_RELUS = 8  # a network with no more, and with few variables, gets a proof that is written out
+READABLE_VARIABLES = 40
+FEW_INPUTS = 12  # that can vary, for splitting them to pay
+SMALL_DENSE = 4096  # variables of a dense network that is searched as it is
+COSTLY_ZONOTOPE = 1 << 23  # entries of its generators, from which intervals are worth a try first
+
+
+class Rooting(Enum):
+    """How the hidden neurons are bounded at the root, and so which network the search works on."""
+
+    AT_EACH_NODE = auto()  # not at all; a dense layer for each block
+    INTERVALS = auto()  # the graph's own operators
+    BACKWARD = auto()  # likewise, but by back-substitution: slow, in little memory
+    FOLD = auto()  # by a zonotope and optimised slopes; dense rows over the unstable ReLUs
 
 
 @dataclass(frozen=True)
 class Strategy:
-    retighten: bool  # bound the hidden neurons again at each node, clip the inputs' box, and split inputs too
+    rooting: Rooting
+    patience: float = math.inf  # how many times the root's cost the search may take, before the next attempt
+    retighten: bool = False  # bound the hidden neurons again at each node, clip the inputs, and split them too
     root_steps: int = 0  # of Adam, for each hidden bound at the root
-    steps: int = 10  # of Adam, for each node's bound
+    first_steps: int = 40  # for nodes that have no parent to start from
+    steps: int = 6  # for the others
     caution: float = 1.0  # scales the margin by which a leaf has to be closed
+
+
+def readable(graph: Graph) -> bool:
+    relus = sum(block.size for block in graph.blocks if block.activation is Activation.RELU)
+    return relus <= READABLE_RELUS and graph.starts[-1] <= READABLE_VARIABLES
+
+
+def free_inputs(problem: Problem) -> np.ndarray:
+    """Those that can vary or that an atom mentions; at least one."""
+    free = {index for index, (low, high) in enumerate(zip(problem.lower, problem.upper, strict=True)) if low < high}
+    return np.array(sorted(free.union(*(atom.inputs for atom in problem.formula.atoms))) or [0])
+
+
+def plan(problem: Problem) -> Iterator[Strategy]:
+    """An attempt with unlimited patience is the last, unless it does not fit in memory or cannot decide a tie."""
+    graph, free = problem.graph, len(free_inputs(problem))
+    if free <= FEW_INPUTS:
+        dense = all(
+            isinstance(term.linear, Dense) or block.size <= FEW_INPUTS for block in graph.blocks for term in block.terms
+        )
+        small = dense and graph.starts[-1] <= SMALL_DENSE
+        yield Strategy(Rooting.AT_EACH_NODE if small else Rooting.FOLD, retighten=True, first_steps=10, steps=5)
+        if small:
+            return
+    else:
+        if free * max(block.size for block in graph.blocks) >= COSTLY_ZONOTOPE:
+            yield Strategy(Rooting.INTERVALS, patience=0, first_steps=4)
+        if sum(block.activation is Activation.RELU for block in graph.blocks) > 1:
+            yield Strategy(Rooting.FOLD, patience=1)
+        yield Strategy(Rooting.FOLD, root_steps=10)
+    yield Strategy(Rooting.BACKWARD)

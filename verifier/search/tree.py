@@ -1,25 +1,25 @@
-"""Branch and bound on one network, with one strategy."""
+"""One attempt's tree: its frontier, and the steps that it adds to the proof."""
 
-import itertools
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
+from checker.arrays import host
 from checker.certificate import Cases
 from checker.nodes import Nodes
 from checker.workers import Workers, slices
+from verifier.attack.pgd import Leads
 from verifier.device import Device
 from verifier.proof.writer import Proof
-from verifier.search.expand import Expansion, Leads, expand
+from verifier.search.expand import expand
 from verifier.search.frontier import Domains, Frontier
 from verifier.search.goals import Goal, Goals
 from verifier.search.strategy import Strategy
-from verifier.theory.dual import LEAST_LOGIT
+from verifier.theory.ascent import LEAST_LOGIT
 from verifier.theory.network import Network
 
-FIRST_STEPS = 40  # of Adam, while nodes are few and have no parent to start from
-LEAST_BATCH = 32  # for a thread of its own
+BATCH_ENTRIES = 1 << 23  # the most of a batch's boxes, unless the device asks for more
+EFFICIENT_BATCH = 96  # nodes, for a matrix product
 
 
 class Tree:
@@ -28,13 +28,18 @@ class Tree:
         self.frontier = Frontier(network.device)
         self.stuck: list[int] = []  # left to the LP
         self.next_id, self.nodes, self.closed_share = 1, 0, 0.0
+        self.cold = True  # whether the top of the frontier has no parameters to start from
         self.batch_size = self.fitting_batch()
-        self.least_batch = max(16, self.batch_size // 8)
-        self.cold = True
 
     def fitting_batch(self) -> int:
-        import os
-        return max(LEAST_BATCH * 2, int(float(os.environ.get("BS", 1)) * self.network.device.batch_entries()) // max(self.network.size - self.network.inputs, 1))
+        """As many nodes as the cache, or the GPU's memory, holds."""
+        network, entries = self.network, self.network.device.batch_entries()
+        hidden = network.size - network.inputs
+        wanted = max(
+            EFFICIENT_BATCH,
+            entries // (hidden * (1 if network.device.name == "cpu" or not self.strategy.retighten else 50) + 1),
+        )
+        return max(1, min(wanted, max(entries, BATCH_ENTRIES) // network.size))
 
     def ids(self) -> Iterator[int]:
         while True:
@@ -48,33 +53,32 @@ class Tree:
         """Opens nodes that have no parameters to start from."""
         counts = np.array([len(goal.atoms) for goal in goals])
         logits = np.where(np.arange(self.goals.width) < counts[:, None], 0, LEAST_LOGIT)
-        neurons = np.full((len(ids), self.network.size - self.network.inputs), -1.0)
+        neurons = np.full((len(ids), self.network.size - self.network.inputs), -1, np.float32)
         numbers = np.array([self.goals.number(goal) for goal in goals])
         parts = ids, numbers, low, high, neurons, logits, np.full(len(ids), share), ids * 0
-        domains = Domains(*map(self.network.device.array, parts))
-        self.cold = True
+        domains, self.cold = Domains(*map(self.network.device.array, parts)), True
         if len(goals) == 1 and goals[0].ors and not goals[0].atoms:
             self.open_disjunction(domains)
         else:
             self.frontier.push(domains)
 
-    def replant(self, nodes: Nodes) -> None:
-        """Takes back leaves that the checker did not find closed, with the checker's boxes."""
-        count = len(nodes.ids)
-        columns = np.concatenate(self.proof.check.replay.theory.packed.variables).searchsorted(self.network.variables)
+    def replant(self, nodes: Nodes, variables: np.ndarray) -> None:
+        """Takes back leaves that the checker did not find closed, with its boxes for these variables."""
+        columns = variables.searchsorted(self.network.variables)
         low, high = (
-            np.concatenate([np.broadcast_to(box[side], (count, box[side].shape[1])) for box in nodes.boxes], 1)[:, columns]
-            for side in (0, 1)
+            np.hstack([np.broadcast_to(end, (len(nodes.ids), end.shape[1])) for end in ends])[:, columns]
+            for ends in zip(*nodes.boxes, strict=True)
         )
         self.plant(nodes.ids, [Goal.of(self.goals.formula, cases) for cases in nodes.cases], low, high, 0.0)
 
     def open_disjunction(self, node: Domains) -> None:
-        network, formula, host = self.network, self.goals.formula, self.network.device.host
+        network, formula = self.network, self.goals.formula
         goal, inputs = self.goals.table[int(node.goal[0])], network.variables[: network.inputs]
-        middle = (node.low + node.high)[:, : network.inputs] / 2
-        x = self.goals.hull[0].copy()
-        x[inputs] = host(middle[0])
-        disjunction = self.goals.most_violated(goal, x, host(network.run(network.outputs, middle)[0]))
+        disjunction = goal.ors[0]
+        if len(goal.ors) > 1:
+            middle, x = (node.low + node.high)[:, : network.inputs] / 2, self.goals.hull[0].copy()
+            x[inputs] = host(middle[0])
+            disjunction = self.goals.most_violated(goal, x, host(network.run(network.outputs, middle)[0]))
         children = [goal.branch(formula, disjunction, case) for case in formula.ors[disjunction]]
         ids = self.reserve(len(children)) + np.arange(len(children))
         self.proof.add(Cases(rule="cases", node=int(node.ids[0]), disjunction=disjunction, children=ids.tolist()))
@@ -89,14 +93,16 @@ class Tree:
         """Expands a batch of the frontier for each worker."""
         threads = self.workers.count if self.network.device.name == "cpu" else 1
         domains = self.frontier.pop(threads * self.batch_size)
-        size = max(self.least_batch, -(-len(domains) // threads))
-        steps, self.cold = FIRST_STEPS if self.cold and not self.strategy.retighten else self.strategy.steps, False
-        tasks = [(domains[part], self.reserve(2 * (part.stop - part.start))) for part in slices(len(domains), size)]
+        steps, self.cold = self.strategy.first_steps if self.cold else self.strategy.steps, False
+        parts = slices(len(domains), max(self.batch_size // 8, -(-len(domains) // threads)))
+        tasks = [(domains[part], self.reserve(2 * (part.stop - part.start))) for part in parts]
+        self.network.prepare()
         expansions = self.workers.map(lambda task: expand(self.network, self.goals, *task, self.strategy, steps), tasks)
         self.nodes += len(domains)
         for expansion in expansions:
             self.proof.add(expansion.step)
             self.frontier.push(expansion.children)
+            self.frontier.push(expansion.stalled)
             self.stuck += expansion.stuck
             self.closed_share += expansion.closed_share
             for row in range(len(expansion.undecided)):

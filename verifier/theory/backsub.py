@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from checker.graph import Array
 from checker.arrays import dot, negative, positive, take
+from checker.graph import Array
 from verifier.theory.network import Affine, Network, shifted, within
 
 
@@ -44,16 +44,10 @@ def back_substitute(
     device, count, stop = network.device, len(goal.weight), network.spans[len(relaxations)].stop
     multipliers, constant, met = device.empty(count, stop - network.inputs), goal.bias, []
     for k in reversed(range(len(relaxations) + 1)):
-        span, (first, weights) = network.spans[k], network.readers[k]
-        weights = weights[: max(0, stop - first)]
-        c = goal.weight[:, shifted(span, goal.sources.start)] if within(span, goal.sources) else None
-        if len(weights):
-            y = multipliers[:, first - network.inputs :][:, : len(weights)]
-            tiles = network.tiles if k == 0 and stop == network.size else None
-            passed = y @ weights if tiles is None else tiles.left(y)
-            if c is not None:
-                passed += c
-            c = passed
+        span, c = network.spans[k], network.passed_to(k, multipliers)
+        if within(span, goal.sources):
+            own = goal.weight[:, shifted(span, goal.sources.start)]
+            c = own if c is None else device.xp.add(c, own, out=c)
         elif c is None:
             c = device.zeros(count, span.stop - span.start)
         if k == 0:

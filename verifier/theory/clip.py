@@ -3,9 +3,16 @@
 from checker.graph import Array
 from verifier.device import Device
 
+LEAST_CLIP = 0.02  # the share of a side that is worth a sum in the certificate
 
-def clipped(device: Device, low: Array, high: Array, on_inputs: Array, room: Array) -> tuple[Array, Array]:
-    """For each plane, its box. `room` is how far the plane's least value is below 0."""
-    reach = room[:, None] / (abs(on_inputs) + 1e-30)
-    xp = device.xp
-    return xp.where(on_inputs < 0, xp.maximum(low, high - reach), low), xp.where(on_inputs > 0, xp.minimum(high, low + reach), high)
+
+def clip(device: Device, low: Array, high: Array, on_inputs: Array, room: Array) -> Array:
+    """In place. `room` is how far the plane's least value is below 0. Returns which boxes were clipped."""
+    xp, width = device.xp, high - low
+    cut = (width - room[:, None] / (abs(on_inputs) + 1e-30)).clip(min=0)
+    clipped = (room >= 0) & (cut > LEAST_CLIP * width).any(1)
+    low[:], high[:] = (
+        xp.where(clipped[:, None] & (on_inputs < 0), xp.minimum(low + cut, high), low),
+        xp.where(clipped[:, None] & (on_inputs > 0), xp.maximum(high - cut, low), high),
+    )
+    return clipped

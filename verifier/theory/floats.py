@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from checker.arrays import positive
 from checker.convolution import Convolution
 from checker.formula import Formula
 from checker.graph import Activation, Array, Graph, Linear
 from checker.rational import approximate
-from checker.arrays import positive
 from verifier.device import Device
 
 

@@ -1,70 +1,89 @@
 """Tightens the hidden bounds at a batch of nodes, layer by layer."""
 
-import os
 from dataclasses import dataclass
 
-from checker.graph import Array
 from checker.arrays import positive, take
+from checker.graph import Array
 from verifier.theory.backsub import Relaxation, back_substitute, chords
 from verifier.theory.network import Affine, Layer, Network
+
+LEAST_GAIN = 0.01  # the share of a neuron's width that is worth a sum in the certificate
+
+
+@dataclass(frozen=True)
+class Widths:
+    """What makes the bounds of a layer's unstable neurons as wide as they are."""
+
+    node: Array  # of each such neuron, ascending
+    column: Array
+    by_inputs: Array  # [neurons, inputs]
+    by_relus: dict[int, Array]  # for each earlier layer of ReLUs, [neurons, its width]: their relaxations' part
 
 
 @dataclass(frozen=True)
 class Tightened:
-    """What was done in one layer."""
+    """What was done in one layer of ReLUs."""
 
-    layer: Layer
-    relaxation: Relaxation | None  # of the layer, afterward
-    sides: Array | None = None  # [nodes, neurons, 2]: the bounds that back-substitution improved
-    node: Array | None = None  # for each neuron that was unstable: its node, its column,
-    column: Array | None = None
-    swing: Array | None = None  # and how far each input moves it
+    relaxation: Relaxation  # afterward
+    widths: Widths
+    sides: Array | None  # [nodes, neurons, 2]: the bounds that back-substitution improved
 
 
-def tighten(network: Network, low: Array, high: Array) -> list[Tightened]:
+def tighten(network: Network, low: Array, high: Array) -> dict[int, Tightened]:
     """In place. Intervals first, then back-substitution for the ReLUs that they leave unstable."""
-    device, xp, inputs = network.device, network.device.xp, network.inputs
+    xp, inputs = network.device.xp, network.inputs
     centre, radius = (low + high) / 2, (high - low) / 2
-    x_centre, x_radius = device.copy(centre[:, :inputs]), device.copy(radius[:, :inputs])
-    done: list[Tightened] = []
-    for layer in network.layers:
-        middle, spread = layer.rows.at(centre), radius[:, layer.rows.sources] @ abs(layer.rows.weight).T
+    box = network.device.copy(centre[:, :inputs]), network.device.copy(radius[:, :inputs])
+    done: dict[int, Tightened] = {}
+    for k, layer in enumerate(network.layers):
+        rows = layer.rows
+        middle, spread = (
+            centre[:, rows.sources] @ rows.weight.T + rows.bias,
+            radius[:, rows.sources] @ abs(rows.weight).T,
+        )
         lo, hi = xp.maximum(low[:, layer.span], middle - spread), xp.minimum(high[:, layer.span], middle + spread)
-        step = Tightened(layer, None)
         if layer.relu:
-            node, column = xp.where((lo < 0) & (hi > 0))
-            weight, bias, sides = layer.rows.weight[column], layer.rows.bias[column], None
-            if layer.rows.sources.stop <= inputs:  # intervals are exact here
-                swing = abs(weight) * x_radius[node]
-            else:
-                both = xp.concatenate([node, node])
-                goal = Affine(layer.rows.sources, xp.concatenate([weight, -weight]), xp.concatenate([bias, -bias]))
-                planes = back_substitute(network, [earlier.relaxation for earlier in done], goal, both)
-                value = planes.minimum(take(x_centre, both), take(x_radius, both)).reshape(2, -1)
-                sides = improve(network, lo, hi, node, column, value[0], -value[1])
-                swing = abs(planes.on_inputs).reshape(2, len(node), inputs).sum(0) * x_radius[node]
-                if os.environ.get("RE"):
-                    for met, earlier in zip(planes.met, done):
-                        if earlier.swing is not None:
-                            shares = device.zeros(*earlier.relaxation.slope.shape, inputs)
-                            shares[earlier.node, earlier.column] = earlier.swing / (earlier.swing.sum(1, keepdims=True) + 1e-30)
-                            err = abs(met).reshape(2, len(node), met.shape[1]).sum(0) * earlier.relaxation.intercept[node]
-                            swing = swing + float(os.environ["RE"]) * (err[:, None] @ shares[node])[:, 0]
-            chord, intercept = chords(lo, hi)
-            slope = device.floats(hi > -lo)
-            step = Tightened(layer, Relaxation(slope, chord - slope, intercept), sides, node, column, swing)
-        done.append(step)
+            done[k] = tighten_relus(
+                network, layer, [done[j].relaxation if j in done else None for j in range(k)], box, lo, hi
+            )
         low[:, layer.span], high[:, layer.span] = lo, hi
         lo, hi = (positive(lo), positive(hi)) if layer.relu else (lo, hi)
         centre[:, layer.span], radius[:, layer.span] = (lo + hi) / 2, (hi - lo) / 2
     return done
 
 
+def tighten_relus(
+    network: Network, layer: Layer, earlier: list[Relaxation | None], box: tuple[Array, Array], low: Array, high: Array
+) -> Tightened:
+    xp, (centre, radius) = network.device.xp, box
+    node, column = xp.where((low < 0) & (high > 0))
+    rows, count, sides = layer.rows.select(column), len(node), None
+    if rows.sources.stop <= network.inputs:  # intervals are exact here
+        widths = Widths(node, column, abs(rows.weight) * radius[node], {})
+    else:
+        both = xp.concatenate([node, node])
+        goal = Affine(
+            rows.sources, xp.concatenate([rows.weight, -rows.weight]), xp.concatenate([rows.bias, -rows.bias])
+        )
+        planes = back_substitute(network, earlier, goal, both)
+        value = planes.minimum(take(centre, both), take(radius, both))
+        sides = improve(network, low, high, node, column, value[:count], -value[count:])
+        by_relus = {
+            k: abs(met[:count]) * take(relaxation.intercept, node)
+            for k, (met, relaxation) in enumerate(zip(planes.met, earlier, strict=True))
+            if relaxation is not None
+        }
+        by_inputs = (abs(planes.on_inputs[:count]) + abs(planes.on_inputs[count:])) * radius[node] / 2
+        widths = Widths(node, column, by_inputs, by_relus)
+    (chord, intercept), slope = chords(low, high), network.device.floats(high > -low)
+    return Tightened(Relaxation(slope, chord - slope, intercept), widths, sides)
+
+
 def improve(network: Network, low: Array, high: Array, node: Array, column: Array, below: Array, above: Array) -> Array:
     """Takes the new bounds that are worth a sum in the certificate, and returns which those are."""
     xp = network.device.xp
     old_low, old_high = low[node, column], high[node, column]
-    least_gain = float(os.environ.get('LG',0.02)) * (old_high - old_low)
+    least_gain = LEAST_GAIN * (old_high - old_low)
     use_low = (above > 0) & ((below > old_low + least_gain) | (below >= 0))
     use_high = (above < old_high - least_gain) | (above <= 0)
     low[node, column], high[node, column] = xp.where(use_low, below, old_low), xp.where(use_high, above, old_high)

@@ -1,15 +1,15 @@
 """The network that the search works on: one vector of variables, and dense rows between spans of it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from checker.arrays import host, positive
 from checker.graph import Array
-from checker.arrays import positive
 from verifier.device import Device
-from verifier.theory.floats import FloatGraph
 from verifier.theory.tiles import Tiles, column_groups
 
 
@@ -21,8 +21,8 @@ class Affine:
     weight: Array
     bias: Array
 
-    def at(self, activated: Array) -> Array:
-        return activated[:, self.sources] @ self.weight.T + self.bias
+    def select(self, index: Array) -> "Affine":
+        return Affine(self.sources, self.weight[index], self.bias[index])
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ class Network:
     inputs: int
     layers: tuple[Layer, ...] = ()
     outputs: Affine | None = None
+    roughness: float = 0.0  # of the checker's copy of the rows, relative to the neurons' widths
     groups: list[np.ndarray] | None = None  # of inputs that the same neurons read, where most weights on them are 0
 
     @property
@@ -57,7 +58,9 @@ class Network:
         found = []
         for span in self.spans:
             reading = [k for k, layer in enumerate(self.layers) if within(span, layer.rows.sources)]
-            first, stop = (self.layers[reading[0]].span.start, self.layers[reading[-1]].span.stop) if reading else (0, 0)
+            first, stop = (
+                (self.layers[reading[0]].span.start, self.layers[reading[-1]].span.stop) if reading else (0, 0)
+            )
             matrix = self.device.zeros(stop - first, span.stop - span.start)
             for layer in (self.layers[k] for k in reading):
                 matrix[shifted(layer.span, first)] = layer.rows.weight[:, shifted(span, layer.rows.sources.start)]
@@ -67,34 +70,52 @@ class Network:
     @cached_property
     def tiles(self) -> Tiles | None:
         """The weights on the inputs, if they are worth cutting up."""
-        first, matrix = self.readers[0]
-        if self.groups is None or (first, len(matrix)) != (self.inputs, self.size - self.inputs):
+        if self.groups is None or len(self.readers[0][1]) != self.size - self.inputs:
             return None
-        return Tiles.of(self.device, matrix, self.groups)
+        return Tiles.of(self.device, self.readers[0][1], self.groups)
+
+    def prepare(self) -> None:
+        """Builds the cached matrices once, before several threads need them."""
+        _ = self.readers, self.tiles, self.bias
+
+    def weight_count(self) -> int:
+        return sum(math.prod(layer.rows.weight.shape) for layer in self.layers)
 
     def tiled(self) -> "Network":
-        return replace(self, groups=self.groups or column_groups(self.device.host(self.readers[0][1])))
+        return replace(self, groups=self.groups or column_groups(host(self.readers[0][1])))
 
     def sweep(self, x: Array, activate: Callable[[Layer, Array], Array]) -> tuple[Array, Array]:
         """Runs the layers with any activation. Returns the neurons' z and their activated values."""
         z, h = (self.device.empty(len(x), self.size - self.inputs) for _ in range(2))
         from_inputs = self.tiles and self.tiles.right(x)
-        for layer in self.layers:
-            span, (start, stop) = shifted(layer.span, self.inputs), (layer.rows.sources.start, layer.rows.sources.stop)
-            here, split = layer.rows.bias, max(self.inputs - start, 0)
-            if split:
-                here = here + (x @ layer.rows.weight[:, :split].T if from_inputs is None else from_inputs[:, span])
-            if stop > self.inputs:
-                here = here + h[:, start + split - self.inputs : stop - self.inputs] @ layer.rows.weight[:, split:].T
+        for k, layer in enumerate(self.layers):
+            span = shifted(layer.span, self.inputs)
+            here = self.layer_value(k, x, h, None if from_inputs is None else from_inputs[:, span])
             z[:, span], h[:, span] = here, activate(layer, here) if layer.relu else here
         return z, h
 
-    def value(self, function: Affine, x: Array, h: Array) -> Array:
+    def layer_value(self, k: int, x: Array, h: Array, from_inputs: Array | None) -> Array:
+        return self.value(self.layers[k].rows, x, h, from_inputs)
+
+    def passed_to(self, k: int, multipliers: Array) -> Array | None:
+        """The coefficients that multipliers on the first neurons' rows leave on span k; None if none reads it."""
+        first, weights = self.readers[k]
+        y = multipliers[:, max(first - self.inputs, 0) :][:, : len(weights)]
+        if k == 0 and self.tiles is not None and y.shape[1] == len(weights):
+            return self.tiles.left(y)
+        return y @ weights[: y.shape[1]] if y.shape[1] else None
+
+    def value(self, function: Affine, x: Array, h: Array, from_inputs: Array | None = None) -> Array:
         """Of affine functions, given the inputs and the neurons' activated values."""
-        start, stop = function.sources.start, function.sources.stop
-        split = max(self.inputs - start, 0)
-        value = h[:, start + split - self.inputs : stop - self.inputs] @ function.weight[:, split:].T + function.bias
-        return value + x @ function.weight[:, :split].T if split else value
+        value, (start, stop) = (
+            function.bias,
+            (function.sources.start - self.inputs, function.sources.stop - self.inputs),
+        )
+        if start < 0:
+            value = value + (x @ function.weight[:, : self.inputs].T if from_inputs is None else from_inputs)
+        if stop > 0:
+            value = value + h[:, max(start, 0) : stop] @ function.weight[:, max(-start, 0) :].T
+        return value
 
     def run(self, function: Affine, x: Array) -> Array:
         return self.value(function, x, self.sweep(x, lambda _, z: positive(z))[1])
@@ -116,7 +137,7 @@ class Network:
 
     def to(self, device: Device) -> "Network":
         def moved(rows: Affine) -> Affine:
-            return Affine(rows.sources, *(device.array(self.device.host(part)) for part in (rows.weight, rows.bias)))
+            return Affine(rows.sources, *(device.array(host(part)) for part in (rows.weight, rows.bias)))
 
         layers = tuple(replace(layer, rows=moved(layer.rows)) for layer in self.layers)
         return replace(self, device=device, layers=layers, outputs=self.outputs and moved(self.outputs))
@@ -128,21 +149,3 @@ def within(span: slice, outer: slice) -> bool:
 
 def shifted(span: slice, start: int) -> slice:
     return slice(span.start - start, span.stop - start)
-
-
-def unfolded(floats: FloatGraph) -> Network:
-    """A layer for each hidden block of the graph."""
-    device, starts = floats.device, floats.graph.starts.tolist()
-    network = Network(device, np.arange(starts[1]), starts[1])
-    for k, block in enumerate(floats.blocks[1:], 1):
-        read = [source for source, _, _ in block.terms] or [0]
-        sources = slice(starts[min(read)], starts[max(read) + 1])
-        weight = device.zeros(starts[k + 1] - starts[k], sources.stop - sources.start)
-        for source, linear, weights in block.terms:
-            columns = shifted(slice(starts[source], starts[source + 1]), sources.start)
-            weight[:, columns] += linear.apply(weights, device.array(np.eye(linear.inputs, dtype=np.float32))).T
-        rows = Affine(sources, weight, block.bias)
-        if k == len(floats.blocks) - 1:
-            return replace(network, outputs=rows)
-        network = network.with_layer(np.arange(starts[k], starts[k + 1]), rows, block.relu)
-    raise ValueError("the graph has no outputs")

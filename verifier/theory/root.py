@@ -1,25 +1,30 @@
 """Bounds every ReLU at the root, and folds the stable ones away.
 
 A zonotope is pushed through the graph. Its bounds are those of back-substitution at the chords' slopes, and it
-gives each neuron's row over the inputs and the unstable ReLUs, on which the slopes are then optimised.
+gives each neuron's row over the inputs and the unstable ReLUs, on which better slopes are then found.
 """
 
-import os
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from checker.arrays import host, positive
 from checker.graph import Array
 from checker.workers import Workers, slices
-from verifier.clock import Clock
-from checker.arrays import positive
-from verifier.device import Device
+from verifier.theory.ascent import Parameters, ascend
 from verifier.theory.backsub import chords
-from verifier.theory.dual import Boxes, Objective, Parameters, evaluate, optimise
-from verifier.theory.floats import FloatBlock, FloatGraph, places
+from verifier.theory.dual import Boxes, Objective, evaluate
+from verifier.theory.floats import FloatGraph, places
 from verifier.theory.network import Affine, Network
+from verifier.theory.zonotope import CHUNK, Zonotope, along_axes, image
 
-CHUNK = 256  # generators or bounds at a time
+LEAST_GAIN = 1e-3  # the share of a neuron's width that is worth a sum in the certificate
+MAX_ENTRIES = 1 << 29  # of the generators in use, and a quarter as many of the folded rows
+ROUGHNESS = 4e-8  # the checker's sums lose about this share of a neuron's width for each variable that they pass
+
+
+class TooLarge(Exception):
+    """The fold would take too much memory."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +33,7 @@ class Claims:
 
     variables: np.ndarray
     sides: np.ndarray  # [variables, 2]
-    sloped: np.ndarray | None = None  # the variables that the slopes are for; without them, the chords'
-    slopes: np.ndarray | None = None  # [sums, sloped]
+    slopes: tuple[np.ndarray, np.ndarray] | None = None  # variables, and [sums, those]; by default the chords'
 
 
 @dataclass(frozen=True)
@@ -37,54 +41,35 @@ class Root:
     network: Network
     low: Array  # [1, variables]
     high: Array
-    claims: list[Claims]
-
-
-@dataclass(frozen=True)
-class Zonotope:
-    """A block's activated values: centre + sum(t_g * generator g) for t in [-1, 1], and inside a box.
-
-    Generator g belongs to variable g of the network. They are in chunks, by the number of the first.
-    """
-
-    centre: Array
-    generators: dict[int, Array]
-    low: Array
-    high: Array
+    claims: list[Claims] | None  # None if the root has no step of its own
 
 
 class Folder:
-    def __init__(self, floats: FloatGraph, inputs: np.ndarray, groups, steps: int, workers: Workers, clock: Clock) -> None:
-        """Only the given inputs become variables. The others have to be fixed."""
-        self.floats, self.steps, self.workers, self.clock = floats, steps, workers, clock
-        self.device: Device = floats.device
-        self.network = Network(self.device, inputs, len(inputs), groups=groups)
-        self.places = places(floats.graph)
+    def __init__(self, floats: FloatGraph, inputs: Network, steps: int, workers: Workers) -> None:
+        """`inputs` is a network without layers. The graph's other inputs have to be fixed."""
+        self.floats, self.network, self.steps, self.workers = floats, inputs, steps, workers
+        self.device, self.places = floats.device, places(floats.graph)
         self.claims: list[Claims] = []
-        # For each variable: its box, its value at the centre, and its generator's length.
+        # For each variable: its box, its activated value at the zonotope's centre, and its generator's length.
         self.low = self.high = self.middle = self.length = self.device.zeros(1, 0)
 
     def fold(self, low: Array, high: Array) -> Root:
-        graph, kept = self.floats.graph, self.network.variables
+        graph, blocks, kept = self.floats.graph, self.floats.blocks, self.device.array(self.network.variables)
+        if len(kept) * graph.inputs > MAX_ENTRIES:
+            raise TooLarge
         centre, radius = (low + high) / 2, (high - low)[:, kept] / 2 + 1e-20
-        live = {0: Zonotope(centre, self.fresh(graph.inputs, self.device.array(kept), radius), low, high)}
+        live = {0: Zonotope(centre, along_axes(self.device, 0, graph.inputs, kept, radius), low, high)}
         self.extend(low[:, kept], high[:, kept], centre[:, kept], radius)
-        last_use = {source: k for k, block in enumerate(self.floats.blocks) for source, _, _ in block.terms}
-        for k, block in enumerate(self.floats.blocks[1:], 1):
-            z = self.affine(block, live)
+        last_use = {source: k for k, block in enumerate(blocks) for source, _, _ in block.terms}
+        for k, block in enumerate(blocks[1:], 1):
+            if self.network.size * (graph.blocks[k].size + sum(z.centre.shape[1] for z in live.values())) > MAX_ENTRIES:
+                raise TooLarge
+            z = image(block, live, self.workers)
             live = {source: zonotope for source, zonotope in live.items() if last_use.get(source, 0) > k}
             live[k] = self.relu(z, int(graph.starts[k])) if block.relu else z
         outputs = self.rows(z, self.device.arange(graph.outputs))
-        return Root(replace(self.network, outputs=outputs), self.low, self.high, self.claims)
-
-    def fresh(self, width: int, columns: Array, lengths: Array) -> dict[int, Array]:
-        """A generator along each of these columns, for the variables that are about to be added."""
-        chunks = {}
-        for part in slices(len(columns), CHUNK):
-            chunk = self.device.zeros(width, part.stop - part.start).T
-            chunk[self.device.arange(len(chunk)), columns[part]] = lengths[0, part]
-            chunks[self.low.shape[1] + part.start] = chunk
-        return chunks
+        network = replace(self.network, outputs=outputs, roughness=ROUGHNESS / 2 * int(graph.starts[-1]))
+        return Root(network, self.low, self.high, self.claims)
 
     def extend(self, *parts: Array) -> None:
         old = self.low, self.high, self.middle, self.length
@@ -92,48 +77,55 @@ class Folder:
             self.device.xp.concatenate(pair, 1) for pair in zip(old, parts, strict=True)
         )
 
-    def affine(self, block: FloatBlock, live: dict[int, Zonotope]) -> Zonotope:
-        def image(first: int) -> Array:
-            self.clock.check()
-            terms = [term for term in block.terms if first in live[term[0]].generators]
-            return replace(block, terms=terms).linear({s: live[s].generators[first] for s, _, _ in terms})
-
-        if not block.terms:
-            return Zonotope(block.bias[None], {}, block.bias[None], block.bias[None])
-        firsts = sorted({first for source, _, _ in block.terms for first in live[source].generators})
-        middle = block.linear({k: (z.low + z.high) / 2 for k, z in live.items()}) + block.bias
-        spread = block.linear({k: (z.high - z.low) / 2 for k, z in live.items()}, absolute=True)
-        centre = block.linear({k: z.centre for k, z in live.items()}) + block.bias
-        generators = dict(zip(firsts, self.workers.map(image, firsts), strict=True))
-        return Zonotope(centre, generators, middle - spread, middle + spread)
-
     def relu(self, z: Zonotope, start: int) -> Zonotope:
-        xp, low, high = self.device.xp, self.device.copy(z.low[0]), self.device.copy(z.high[0])
-        (doubtful,) = xp.where((low < 0) & (high > 0))
-        doubtful = doubtful[self.device.array(np.argsort(self.places[start + self.device.host(doubtful)], kind="stable"))]
-        if start > self.floats.graph.inputs:
-            radius = sum(self.workers.map(lambda g: abs(g).sum(0), [*z.generators.values()]), z.centre[0] * 0)
-            proposals = xp.stack([z.centre[0] - radius, -z.centre[0] - radius], 1)[doubtful]
-            unsettled = (xp.maximum(proposals[:, 0], low[doubtful]) < 0) & (xp.minimum(-proposals[:, 1], high[doubtful]) > 0)
-            candidates = doubtful[unsettled]
-            rows = self.rows(z, candidates)
-            self.claim(start, doubtful, proposals, unsettled, rows, low, high)
-            keep = (low[candidates] < 0) & (high[candidates] > 0)
-            unstable, rows = candidates[keep], Affine(rows.sources, rows.weight[keep], rows.bias[keep])
-        else:  # intervals are exact on the first block
+        """The block's variables are numbered from `start` in the graph."""
+        device, xp = self.device, self.device.xp
+        ends = xp.stack([z.low[0], -z.high[0]], 1)  # with the upper one negated, both are lower bounds
+        (doubtful,) = xp.where((ends < 0).all(1))
+        doubtful = doubtful[device.array(np.argsort(self.places[start + host(doubtful)], kind="stable"))]
+        if start == self.floats.graph.inputs:  # intervals are exact on the first block
             unstable, rows = doubtful, self.rows(z, doubtful)
+        else:
+            ends[doubtful], rows = self.tighten(z, start, doubtful, ends[doubtful])
+            unstable = doubtful[(ends[doubtful] < 0).all(1)]
 
-        slope, intercept = chords(low[None], high[None])
-        centre = slope * z.centre + intercept / 2
-        self.workers.map(lambda g: xp.multiply(g, slope, out=g), [*z.generators.values()])
-        generators = z.generators | self.fresh(len(low), unstable, intercept[:, unstable] / 2)
+        low, high = ends[None, :, 0], -ends[None, :, 1]
+        slope, intercept = chords(low, high)
+        centre, length = slope * z.centre + intercept / 2, intercept[:, unstable] / 2
+        self.workers.map(lambda chunk: xp.multiply(chunk, slope, out=chunk), [*z.generators.values()])
+        generators = z.generators | along_axes(device, self.network.size, len(ends), unstable, length)
         if len(unstable):
-            self.network = self.network.with_layer(start + self.device.host(unstable), rows, relu=True)
-            self.extend(low[None, unstable], high[None, unstable], centre[:, unstable], intercept[:, unstable] / 2)
-        return Zonotope(centre, generators, positive(low[None]), positive(high[None]))
+            self.network = self.network.with_layer(start + host(unstable), rows, relu=True)
+            self.extend(low[:, unstable], high[:, unstable], centre[:, unstable], length)
+        return Zonotope(centre, generators, positive(low), positive(high))
+
+    def tighten(self, z: Zonotope, start: int, columns: Array, old: Array) -> tuple[Array, Affine]:
+        """Returns better ends for these neurons, and the rows of those that stay unstable."""
+        xp, radius = self.device.xp, z.radius(self.workers)
+        ends = xp.stack([z.centre[0] - radius, -z.centre[0] - radius], 1)[columns]
+        noise = ROUGHNESS * start * 2 * radius[columns, None]
+        unsettled = (xp.maximum(ends - noise, old) < 0).all(1)
+        rows, sloped, slopes = self.rows(z, columns[unsettled]), old > xp.inf, None
+        if self.network.layers and len(rows.bias):
+            values, slopes = self.optimised(rows, noise[unsettled])
+            sloped[unsettled] = values > ends[unsettled]
+            ends[unsettled] = xp.maximum(values, ends[unsettled])
+        ends -= noise
+        wanted = (ends > old - LEAST_GAIN * old.sum(1, keepdims=True)) | (ends >= 0)
+        wanted[:, 0] &= ends[:, 1] < 0  # an inactive ReLU needs no lower bound
+        variables, sides = start + host(columns), (wanted & sloped)[unsettled]
+        if (wanted & ~sloped).any():
+            self.claims.append(Claims(variables, host(wanted & ~sloped)))
+        if slopes is not None and sides.any():
+            hidden = self.network.variables[self.network.inputs :]
+            self.claims.append(Claims(variables[host(unsettled)], host(sides), (hidden, host(slopes[sides]))))
+        ends = xp.where(wanted, ends, old)
+        return ends, rows.select((ends[unsettled] < 0).all(1))
 
     def rows(self, z: Zonotope, columns: Array) -> Affine:
         """These entries of z, over the network's variables."""
+        if (self.network.size - self.network.inputs + len(columns)) * self.network.size > MAX_ENTRIES // 4:
+            raise TooLarge
         network, weight = self.network, self.device.zeros(len(columns), self.network.size)
         for first, chunk in z.generators.items():
             weight[:, first : first + len(chunk)] = chunk[:, columns].T
@@ -145,43 +137,31 @@ class Folder:
             for layer in network.layers:
                 weight[part, layer.rows.sources] -= passed[part, layer.span] @ layer.rows.weight
 
-        self.workers.map(substitute, slices(len(columns), CHUNK))
+        self.workers.map(substitute, slices(len(columns), self.share(len(columns))))
         return Affine(slice(0, network.size), weight, z.centre[0, columns] - weight @ self.middle[0])
 
-    def claim(self, start: int, doubtful: Array, proposals: Array, unsettled: Array, rows: Affine, low: Array, high: Array) -> None:
-        """Narrows the doubtful neurons in place. Bounds are [neurons, 2], with the upper ones negated."""
-        xp, host = self.device.xp, self.device.host
-        old = xp.stack([low[doubtful], -high[doubtful]], 1)
-        sloped = old > xp.inf
-        if self.network.layers and len(rows.bias):
-            values, slopes = self.optimised(rows)
-            sloped[unsettled] = values > proposals[unsettled]
-            proposals[unsettled] = xp.maximum(values, proposals[unsettled])
-        wanted = (proposals > old - 1e-3 * old.sum(1, keepdims=True)) | (proposals >= 0)
-        wanted[:, 0] &= proposals[:, 1] < 0  # an inactive ReLU needs no lower bound
-        variables = start + host(doubtful)
-        if (wanted & ~sloped).any():
-            self.claims.append(Claims(variables, host(wanted & ~sloped)))
-        if (wanted & sloped).any():
-            sides, hidden = (wanted & sloped)[unsettled], self.network.variables[self.network.inputs :]
-            self.claims.append(Claims(variables[host(unsettled)], host(sides), hidden, host(slopes[sides])))
-        new = xp.where(wanted, proposals, old)
-        low[doubtful], high[doubtful] = new[:, 0], -new[:, 1]
+    def share(self, count: int) -> int:
+        """How many rows a worker takes at a time."""
+        return max(16, min(CHUNK // 2, -(-count // self.workers.count)))
 
-    def optimised(self, rows: Affine) -> tuple[Array, Array]:
-        """Bounds [neurons, 2] by back-substitution, and their slopes."""
-        network, xp = self.network, self.device.xp
+    def optimised(self, rows: Affine, noise: Array) -> tuple[Array, Array]:
+        """Ends [neurons, 2] by back-substitution, and their slopes."""
+        network, device, xp = self.network, self.device, self.device.xp
         boxes = Boxes.of(network, self.low, self.high)
-        network.tiles  # noqa: B018 - built once, before the threads need it
+        network.prepare()
 
         def bound(part: slice) -> tuple[Array, Array]:
-            self.clock.check()
-            weight, bias = (xp.stack([a[part], -a[part]], 1).reshape(-1, *a.shape[1:]) for a in (rows.weight, rows.bias))
-            goal = Affine(rows.sources, weight, bias)
-            start = Parameters(self.device.floats(boxes.chord > 0.5) + self.device.zeros(len(bias), 1))
-            slopes = optimise(network, boxes, Objective(goal), start, self.steps, lambda bound: bias * 0 + 1e-4).neurons
-            return evaluate(network, boxes, goal, slopes).value, slopes
+            weight, bias = (
+                xp.stack([a[part], -a[part]], 1).reshape(-1, *a.shape[1:]) for a in (rows.weight, rows.bias)
+            )
+            objective, enough = (
+                Objective(Affine(rows.sources, weight, bias)),
+                xp.stack([noise[part, 0]] * 2, 1).reshape(-1),
+            )
+            best = Parameters(device.floats(boxes.chord > 0.5) + device.zeros(len(bias), 1), device.zeros(len(bias), 0))
+            if self.steps:
+                best, _ = ascend(network, boxes, objective, best, self.steps, lambda _: 2 * enough)
+            return evaluate(network, boxes, objective.goal(network, best.logits), best.neurons).value, best.neurons
 
-        size = max(16, min(CHUNK // 2, -(-len(rows.bias) // self.workers.count)))
-        values, slopes = zip(*self.workers.map(bound, slices(len(rows.bias), size)), strict=True)
+        values, slopes = zip(*self.workers.map(bound, slices(len(rows.bias), self.share(len(rows.bias)))), strict=True)
         return xp.concatenate(values).reshape(-1, 2), xp.concatenate(slopes).reshape(len(rows.bias), 2, -1)

@@ -52,7 +52,9 @@ def column_groups(matrix: np.ndarray) -> list[np.ndarray] | None:
         block = pattern[columns]
         block = block[:, block.any(0)]
         mean = block.mean(0)
-        place = np.linspace(-1, 1, len(columns), dtype=np.float32) ** 3 + np.cos(np.arange(len(columns), dtype=np.float32))
+        place = np.linspace(-1, 1, len(columns), dtype=np.float32) ** 3 + np.cos(
+            np.arange(len(columns), dtype=np.float32)
+        )
         for _ in range(12):
             axis = (place - place.mean()) @ block
             place = block @ axis - mean @ axis

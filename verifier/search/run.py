@@ -1,0 +1,27 @@
+"""What all parts of one run share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from checker.workers import Workers
+from verifier.attack.judge import Judge
+from verifier.clock import Clock
+from verifier.options import Options
+from verifier.proof.writer import Subject
+from verifier.result import Progress, Statistics
+
+
+@dataclass(frozen=True)
+class Run:
+    subject: Subject
+    options: Options
+    workers: Workers
+    clock: Clock
+    judge: Judge
+    statistics: Statistics
+    progress: Callable[[Progress], None]
+
+    def report(self, phase: str, open_nodes: int = 0, closed: float = 0.0) -> None:
+        """Also ends the run, if its time is up."""
+        self.clock.check()
+        self.progress(Progress(phase, self.clock.elapsed(), self.statistics.nodes, open_nodes, closed))

@@ -1,0 +1,123 @@
+"""Raises Lagrangian bounds by Adam on their slopes, their split multipliers and their mix of atoms.
+
+A Lagrangian's gradient is read off the point that attains it, so no autograd is needed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import ModuleType
+
+from checker.arrays import dot, positive
+from checker.certificate import SLOPE_ONE
+from checker.graph import Array
+from verifier.theory.dual import Batched, Bound, Boxes, Objective, evaluate, minimiser
+from verifier.theory.network import Network
+
+SLOPE_RATE = 0.35
+SPLIT_RATE = 0.4  # relative to the coefficients around the split neuron
+MIX_RATE = 0.7
+DECAY = 0.95  # of the rates, in each step
+MOMENTUM = 0.7
+SMOOTHING = 0.99
+LEAST_LOGIT = -16.0
+KEEP_GOING = 0.8  # a batch is compacted when a smaller share of it is still open
+
+
+@dataclass(frozen=True)
+class Parameters(Batched):
+    neurons: Array  # an unstable neuron's slope, or a split one's multiplier
+    logits: Array  # of the atoms' multipliers
+
+
+@dataclass(frozen=True)
+class Adam(Batched):
+    rate: Array
+    mean: Array  # the moments, as plain discounted sums
+    square: Array
+
+    @staticmethod
+    def start(rate: Array) -> Adam:
+        return Adam(rate, rate * 0, rate * 0 + 1e-30)
+
+    def move(self, gradient: Array, step: int, xp: ModuleType) -> Array:
+        """Takes the gradient's memory."""
+        mean, square = self.mean, self.square
+        mean *= MOMENTUM
+        mean += gradient
+        gradient *= gradient
+        square *= SMOOTHING
+        square += gradient
+        move = xp.divide(mean, xp.sqrt(square, out=gradient), out=gradient)
+        move *= self.rate
+        move *= (
+            DECAY ** (step - 1)
+            * (1 - MOMENTUM)
+            / (1 - MOMENTUM**step)
+            * ((1 - SMOOTHING**step) / (1 - SMOOTHING)) ** 0.5
+        )
+        return move
+
+
+def rates(boxes: Boxes, bound: Bound, neurons: Array) -> Array:
+    """A split's multiplier has the scale of the coefficients, which differs from network to network."""
+    size, near = abs(bound.met), boxes.unstable + abs(boxes.side)
+    size += (dot(size, near) / (near.sum(1) + 1e-9))[:, None] + 0.3 * neurons
+    return SLOPE_RATE * boxes.unstable + SPLIT_RATE * abs(boxes.side) * size
+
+
+def ascend(
+    network: Network,
+    boxes: Boxes,
+    objective: Objective,
+    start: Parameters,
+    steps: int,
+    margin: Callable[[Bound], Array],
+    pace: Array | float = 1.0,
+) -> tuple[Parameters, Array]:
+    """Returns the best parameters seen, with slopes that a certificate can hold, and the neurons' mean z.
+
+    The mean tends to the solution of the node's LP. A bound stops once it is safely above its margin.
+    """
+    device, xp = network.device, network.device.xp
+    best, now, unstable = Parameters(device.copy(start.neurons), device.copy(start.logits)), start, boxes.unstable
+    live, mean, mixing = device.arange(len(start.neurons)), start.neurons * 0, start.logits.shape[1] > 1
+    goal = objective.goal(network, start.logits)
+    bound = evaluate(network, boxes, goal, now.neurons)
+    record, enough = bound.value, 1.5 * margin(bound)
+    adam, mix_adam = Adam.start(rates(boxes, bound, now.neurons) * pace), Adam.start(now.logits * 0 + MIX_RATE * pace)
+    for step in range(1, steps + 1):
+        (going,) = xp.where(~(record > enough))
+        if not len(going):
+            break
+        x, z, h = minimiser(network, boxes, bound)
+        mean[live] += z * (2 * step / (steps * (steps + 1)))
+        gradient = positive(bound.met) * boxes.unstable
+        gradient -= boxes.side
+        gradient *= z
+        neurons, logits = positive(now.neurons + adam.move(gradient, step, xp)), now.logits
+        neurons -= positive(neurons - 1) * boxes.unstable
+        if mixing:
+            excess = network.value(objective.functions, x, h)
+            excess -= dot(excess, objective.multipliers(device, logits))[:, None]
+            logits = logits + mix_adam.move(objective.at_places(device, excess, -1), step, xp)
+            logits = (logits - xp.amax(logits, 1)[:, None]).clip(min=LEAST_LOGIT)
+        now, compacting = Parameters(neurons, logits), len(going) < KEEP_GOING * len(live)
+        if compacting:
+            boxes, objective, now = boxes.select(going), objective.select(going), now.select(going)
+            adam, mix_adam, live, record, enough = (
+                adam.select(going),
+                mix_adam.select(going),
+                live[going],
+                record[going],
+                enough[going],
+            )
+        if compacting or mixing:
+            goal = objective.goal(network, now.logits)
+        bound = evaluate(network, boxes, goal, now.neurons)
+        (better,) = xp.where(bound.value > record)
+        record[better] = bound.value[better]
+        best.neurons[live[better]], best.logits[live[better]] = now.neurons[better], now.logits[better]
+    rounding = xp.round(best.neurons * SLOPE_ONE) / SLOPE_ONE - best.neurons
+    return Parameters(best.neurons + rounding * unstable, best.logits), mean
