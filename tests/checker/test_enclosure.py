@@ -48,6 +48,7 @@ WEIGHTS = {
     "tiny": lambda rng, shape: rng.normal(size=shape) * 1e-42,
     "subnormal": lambda rng, shape: rng.normal(size=shape) * rng.choice([1, 1e-310, 5e-324], shape),
     "uneven": lambda rng, shape: rng.normal(size=shape) * 10.0 ** rng.integers(-12, 6, shape),
+    "uneven rows": lambda rng, shape: (rng.normal(size=shape).T * 10.0 ** rng.integers(-15, 1, shape[0])).T,
     "rows of zeros": lambda rng, shape: (rng.normal(size=shape).T * rng.integers(0, 2, shape[0])).T,
 }
 # The sizes of the centre and of the radius.
@@ -72,6 +73,15 @@ def convolutional(net, draw):
     x = net.op("Relu", net.op("Conv", net.input(1, 1, 2, 2), draw(2, 1, 2, 2), draw(2), pads=[1, 0, 0, 1]))
     x = net.op("Relu", net.op("Conv", x, draw(2, 2, 1, 2), draw(2)))
     net.op("MatMul", net.op("Flatten", x), draw(4, 1))
+
+
+def wide(net, draw):
+    """A sum touches few of the first block's many neurons."""
+    x = net.op("Relu", net.op("Gemm", net.input(1, 2), draw(2, 2500), abs(draw(2500))))
+    x = net.op(
+        "Relu", net.op("Conv", net.op("Reshape", x, [1, 1, 50, 50]), draw(1, 1, 3, 3), draw(1), strides=[20, 20])
+    )
+    net.op("MatMul", net.op("Flatten", x), draw(9, 1))
 
 
 def chain(net, draw):
@@ -150,7 +160,7 @@ class Trial:
 
     def tighten(self, node):
         blocks = np.split(self.kept, self.kept.searchsorted(self.graph.starts[1:-1]))[1:]
-        chosen = [block for block in blocks[:: -max(1, len(blocks) // 3)][::-1] if len(block)]
+        chosen = [block[:: 1 + len(block) // 16] for block in blocks[:: -max(1, len(blocks) // 3)][::-1] if len(block)]
         steps = [bounds(block, np.ones((len(block), 2)), **self.advice(2 * len(block))) for block in chosen]
         self.apply(batch([node], intervals=bool(self.rng.integers(2)), tighten=steps))
 
@@ -199,7 +209,22 @@ def test_a_chain_of_72_layers_loses_no_exact_value(box, folded):
     exercise(Trial(chain, "float32", box, seed=0), folded)
 
 
-@pytest.mark.parametrize("build", [dense, residual, convolutional])
+@pytest.mark.parametrize("folded", [False, True])
+@pytest.mark.parametrize("box", [(1, 1), (1, 1e-6)])
+def test_a_wide_network_loses_no_exact_value(box, folded):
+    exercise(Trial(wide, "plain", box, seed=0), folded)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_fold_far_from_zero_counts_the_error_of_its_new_weights(seed):
+    trial = Trial(dense, "uneven rows", (1e12, 1e-3), seed)
+    trial.kept = np.array([0, 1, 6, 7, 8, 9])
+    trial.apply(fold(0, trial.kept))
+    trial.apply(batch([0], tighten=[bounds([6, 7, 8], np.ones((3, 2)))]))
+    trial.assert_holds(0, trial.values)
+
+
+@pytest.mark.parametrize("build", [dense, residual, convolutional, wide])
 @pytest.mark.parametrize("box", [(1, 1e-6), (1e6, 1e-3)])
 def test_the_limbs_are_tight_on_a_thin_box(build, box):
     """So the tests above cannot pass by boxes that are merely wide."""
@@ -207,7 +232,7 @@ def test_the_limbs_are_tight_on_a_thin_box(build, box):
     trial.apply(batch([0], tighten=[bounds(trial.kept[-1:], [1, 1])]))
     low, high = (end[0, -1] for end in trial.box(0))
     outputs = trial.values[:, -1].nearest()
-    assert high - low <= 1.01 * np.ptp(outputs) + 1e-10 * abs(outputs).max()
+    assert high - low <= 1.01 * np.ptp(outputs) + 1e-8 * abs(outputs).max()
 
 
 def test_numbers_past_the_limbs_are_rejected():

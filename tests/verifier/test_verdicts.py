@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 
 from tests.certificates import TWINS, instance, y
 from tests.models import Net, run_onnxruntime
@@ -50,8 +50,15 @@ def assert_agrees(problem, search, device="cpu"):
 
 
 def seeded(examples):
+    """Without shrinking, since each failure may cost a whole timeout."""
     suppressed = [HealthCheck.function_scoped_fixture, HealthCheck.too_slow]
-    return settings(max_examples=examples, derandomize=True, deadline=None, suppress_health_check=suppressed)
+    return settings(
+        max_examples=examples,
+        derandomize=True,
+        deadline=None,
+        suppress_health_check=suppressed,
+        phases=[Phase.generate],
+    )
 
 
 @seeded(60)
@@ -65,6 +72,18 @@ def test_written_proofs_agree_with_the_oracle(problem):
 @given(problem=instances())
 def test_the_batched_search_agrees_with_the_oracle(device, search, problem):
     assert_agrees(problem, search, device)
+
+
+@pytest.mark.parametrize("search", BATCHED)
+def test_a_tie_is_decided_without_splitting_relus_that_feed_nothing(search):
+    """Splitting the nine that pad the network would multiply the tree by 512."""
+    layers = [
+        ([[2], [-1], [-3]], [-3, 0, -1]),
+        ([[1, -3, -3], [1, -2, -3], [2, -3, 0]], [2, 1, 3]),
+        ([[0, -3, 1]], [-3]),
+    ]
+    result, _ = assert_agrees(Instance(layers, [(-1, 1)], (">", [0, 22], -24)), search)
+    assert result.statistics.nodes < 500
 
 
 @cache
