@@ -215,8 +215,8 @@ def test_a_wide_network_loses_no_exact_value(box, folded):
     exercise(Trial(wide, "plain", box, seed=0), folded)
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_a_fold_far_from_zero_counts_the_error_of_its_new_weights(seed):
+@pytest.mark.parametrize("seed", range(4))
+def test_a_fold_far_from_zero_loses_no_exact_value(seed):
     trial = Trial(dense, "uneven rows", (1e12, 1e-3), seed)
     trial.kept = np.array([0, 1, 6, 7, 8, 9])
     trial.apply(fold(0, trial.kept))

@@ -25,6 +25,7 @@ def lowest(top, bottom):
     return top // divisor, bottom // divisor
 
 
+@pytest.mark.filterwarnings("ignore:overflow encountered in nextafter")
 @SEEDED
 @given(st.lists(floats, min_size=1, max_size=5))
 @example([5e-324, -1.7976931348623157e308, -0.0, 2.2250738585072014e-308])
