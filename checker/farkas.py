@@ -70,7 +70,9 @@ def walk(system: System, frames: Sequence[Frame], head: Rows, y: Tensor, advice:
 
     def pass_on(rows: Rows, y: Tensor, columns: Columns) -> None:
         for weights in rows.weights:
-            ints = transposed(weights, y.ints, columns, alive[weights.source])
+            ints = transposed(
+                weights, y.ints, columns, alive[weights.source], frames[weights.source].mass.ints.size == 1
+            )
             pending[weights.source].append(y.product(weights.high, ints))
 
     pass_on(head, y, None)
@@ -90,11 +92,12 @@ def walk(system: System, frames: Sequence[Frame], head: Rows, y: Tensor, advice:
         pass_on(system.blocks[block], c.like(visit.y), columns)
 
 
-def transposed(weights: Weights, y: Array, given: Columns, wanted: Columns) -> Array:
+def transposed(weights: Weights, y: Array, given: Columns, wanted: Columns, shared: bool) -> Array:
     """The wanted columns of y * the high weights, where y holds the given columns and is 0 elsewhere."""
     if isinstance(weights.linear, Dense):
-        matrix = weights.placed if given is None else weights.placed[given]
-        return y @ only(matrix, wanted)
+        matrix = only(weights.placed if given is None else weights.placed[given], wanted)
+        # A wide block with one box for all sums is quickest with the rows last, as other maps leave them.
+        return (matrix.T @ y.T).T if shared and matrix.shape[1] >= WIDE else y @ matrix
     return only(weights.linear.transpose(weights.placed, widened(y, given, weights.linear.outputs)), wanted)
 
 

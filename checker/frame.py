@@ -88,6 +88,12 @@ def at_origin(weights: Weights, image: Tensor) -> tuple[list[Tensor], list[Tenso
     return terms, errors(weights, image.like(abs(image.ints)))
 
 
+def beyond_high(weights: Weights, size: Tensor) -> list[Tensor]:
+    """Likewise, what all but the high weights can add."""
+    low = [] if weights.low is None else [apply(weights, weights.low.like(abs(weights.low.ints)), size)]
+    return low + errors(weights, size)
+
+
 def centre(arithmetic: Arithmetic, rows: Rows, frames: Sequence[Frame]) -> Interval:
     """Bounds on z - sum(high weights * the sources' dh)."""
     terms, spreads = [rows.bias], [rows.slack]
@@ -96,10 +102,7 @@ def centre(arithmetic: Arithmetic, rows: Rows, frames: Sequence[Frame]) -> Inter
         terms += more_terms
         spreads += more_spreads
         if weights.low is not None or weights.error is not None:
-            reach = magnitude(frames[weights.source].range)
-            spreads += errors(weights, reach)
-            if weights.low is not None:
-                spreads.append(apply(weights, weights.low.like(abs(weights.low.ints)), reach))
+            spreads += beyond_high(weights, magnitude(frames[weights.source].range))
     return enclose(arithmetic, terms, spreads)
 
 

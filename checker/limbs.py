@@ -13,6 +13,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -118,11 +119,14 @@ class Limbs:
         return short, short.rounded(tensor.exponent, np.trunc).ints
 
     def multipliers(self, terms: Sequence[Dyadic], offsets: Dyadic | None) -> tuple[Dyadic, Dyadic | None, int]:
-        total, finest = terms[0], np.array(-MAX_EXPONENT)
-        if len(terms) > 1:
-            parts = self.fine(terms, [np.rint] * len(terms))
-            total = parts[0].like(sum((part.ints for part in parts[1:]), parts[0].ints))
-            finest = total.exponent + len(terms).bit_length()  # so that those roundings add up to under half a unit
+        total, finest, bits = terms[0], np.array(-MAX_EXPONENT), len(terms).bit_length()
+        if len(terms) > 1:  # each is below 2^53 in its own unit, so in this one their sum is
+            exponent = reduce(np.maximum, (term.exponent for term in terms)) + bits
+            ints = terms[0].rounded(exponent, np.rint).ints
+            for term in terms[1:]:
+                ints += term.rounded(exponent, np.rint).ints
+            # In a unit that is as many bits coarser again, those roundings add up to less than a half.
+            total, finest = Dyadic(ints, exponent), exponent + bits
         if offsets is None:
             return total.rounded(np.maximum(unit([total], MULTIPLIER_BITS), finest), np.rint), None, 1
         exponent = np.maximum(unit([total, offsets], MULTIPLIER_BITS - 1), finest)  # the two will be added

@@ -1,6 +1,7 @@
 """A batch of nodes as the Farkas sums see it: a frame for each block, made when it is first needed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -52,9 +53,9 @@ class View:
 
     def own_rows(self, block: int, node: np.ndarray, columns: np.ndarray, upper: np.ndarray) -> tuple[Tensor, Tensor]:
         """For each variable, the multipliers that pick its row, and the constant in it. Upper ones are negated."""
-        one = self.system.arithmetic.lift(np.ones((1, 1)))
+        one, _, _ = self.system.arithmetic.multipliers([self.system.arithmetic.lift(np.ones((1, 1)))], None)
         y = zeros(one.ints, len(node), len(self.system.variables[block]))
-        y[np.arange(len(node)), columns] = np.where(upper, -1, 1).tolist()
+        y[np.arange(len(node)), columns] = np.where(upper, -one.ints[0], one.ints[0])
         low, high = self.centre(block)
         row = node if len(low.ints) > 1 else 0
         constant = np.where(upper, -high.ints[row, columns], low.ints[row, columns])
@@ -68,6 +69,24 @@ class View:
             block, self.system.blocks[block], *self.own_rows(block, node, columns, upper), advice, node
         )
         return np.where(upper, -1, 1) * value.floor()[:, 0]
+
+    def enclose_variables(
+        self,
+        block: int,
+        node: np.ndarray,
+        columns: np.ndarray,
+        advice: Advice,
+        rest: Callable[[Visit], Visit] = replace,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Both bounds from one walk, for advice that treats c and -c alike. Only the `rest` of each visit counts."""
+        lower = np.zeros(len(node), bool)
+        y, constant = self.own_rows(block, node, columns, lower)
+        below, above = [constant], [self.own_rows(block, node, columns, ~lower)[1]]
+        for visit in map(rest, self.walk(block, self.system.blocks[block], y, advice)):
+            below.append(least(visit, self.frames, node))
+            above.append(least(replace(visit, c=-visit.c, y=-visit.y), self.frames, node))
+        low, high = (floor_sum(self.system.arithmetic, terms).floor()[:, 0] for terms in (below, above))
+        return low, -high
 
     def atom_constants(self, head: Rows) -> Tensor:
         """A light lower bound on the atoms' left-hand sides, less their high weights * dh."""

@@ -10,22 +10,24 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from checker.advice import Sloped
-from checker.arithmetic import Tensor, enclose, floor_sum
+from checker.arithmetic import Tensor, enclose
 from checker.arrays import beside, only
 from checker.certificate import ANY_INDEX, Fold, PackedSums, unpack_indices
 from checker.errors import Rejected
-from checker.farkas import Columns, least
-from checker.frame import at_origin
+from checker.farkas import Columns, Visit
+from checker.frame import apply, beyond_high, magnitude
 from checker.graph import Array, Term
 from checker.linear import Dense
 from checker.nodes import Nodes
 from checker.rules.packed import Summer
 from checker.system import Rows, System
 from checker.theory import Remainder, Theory
+from checker.tiled import Tiled
 from checker.view import View
 from checker.workers import Workers
 
-MAX_WEIGHTS = 1 << 29
+MAX_WEIGHTS = 1 << 29  # of one block
+TILE_COLUMNS = 192
 
 
 @dataclass(frozen=True)
@@ -77,33 +79,39 @@ def folded_rows(summer: Summer, block: int, columns: np.ndarray, keep: list[np.n
         np.isin(np.arange(len(present)), kept, invert=True) * 1.0
         for present, kept in zip(system.variables, keep[:block], strict=False)
     ]
-    centre = view.centre(block)
+    view.centre(block)  # before the threads need it
 
     def add(advice: Sloped) -> tuple[dict[int, np.ndarray], np.ndarray, np.ndarray]:
-        node, here = advice.node, columns[advice.sums]
-        y, constant = view.own_rows(block, node, here, np.zeros(len(node), bool))
-        matrices, below, above = {}, [constant], [centre[1].like(-centre[1].ints[0, here, None])]
-        stopping = Stopping(advice, dropped)
-        for visit in view.walk(block, rows, y, stopping):
+        stopping, matrices = Stopping(advice, dropped), {}
+
+        def without_kept(visit: Visit) -> Visit:
             whole = visit.widened(len(dropped[visit.block]))
             matrices[visit.block] = visit.c.like(only(whole, keep[visit.block])).floor()
-            left = visit.c.like(stopping.on_dropped(visit.block, visit.c.ints, visit.columns))
-            below.append(least(replace(visit, c=left), view.frames, node))
-            above.append(least(replace(visit, c=-left, y=-visit.y), view.frames, node))
-        return matrices, floor_sum(arithmetic, below).floor()[:, 0], -floor_sum(arithmetic, above).floor()[:, 0]
+            return replace(visit, c=visit.c.like(stopping.on_dropped(visit.block, visit.c.ints, visit.columns)))
+
+        return matrices, *view.enclose_variables(block, advice.node, columns[advice.sums], stopping, without_kept)
 
     matrices, lows, highs = zip(*summer.map(block, PackedSums(), np.zeros(len(columns), int), "fold", add), strict=True)
     # So far z = sum(matrix * dh) + a constant between those ends, where dh = h - the image of the origin.
     weights, shifts, spreads = [], [], []
     for source in matrices[0]:
-        matrix = np.concatenate([part[source] for part in matrices])[order]
+        matrix = np.concatenate([part[source] for part in matrices])
         if matrix.any():
-            weights.append(arithmetic.weights(Term(source, Dense(matrix.shape[1], len(matrix)), matrix)))
-            image = view.frames[source].image
-            terms, errors = at_origin(weights[-1], image.like(image.ints[:, keep[source]]))
-            shifts += [-term for term in terms]
-            spreads += errors
+            frame, exact = view.frames[source], arithmetic.weights(term(source, matrix, order))
+            image, reach = (t.like(t.ints[:, keep[source]]) for t in (frame.image, magnitude(frame.range)))
+            weights.append(replace(exact, low=None, error=None))
+            shifts.append(-apply(exact, exact.high, image))
+            spreads += beyond_high(exact, reach)
     low, high = (arithmetic.lift(np.concatenate(ends)[None, order]) for ends in (lows, highs))
     bias = enclose(arithmetic, [low, *shifts], spreads)[0], enclose(arithmetic, [high, *shifts], spreads)[1]
     low, high = arithmetic.fine(bias, (np.floor, np.ceil))
     return Rows.between(weights, (low, high), rows.activation)
+
+
+def term(source: int, matrix: np.ndarray, order: np.ndarray) -> Term:
+    """The matrix with its rows in this order. Columns that the same row is the first to touch go into one tile."""
+    touched = matrix != 0
+    if matrix.shape[1] >= 2 * TILE_COLUMNS and touched.mean() < 0.4:
+        columns = touched.argmax(0).argsort(kind="stable")
+        return Term(source, *Tiled.of(matrix[order], np.array_split(columns, len(columns) // TILE_COLUMNS)))
+    return Term(source, Dense(matrix.shape[1], len(matrix)), matrix[order])

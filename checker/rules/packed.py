@@ -89,16 +89,27 @@ def batch(theory: Theory, step: Batch, nodes: Nodes, workers: Workers) -> Remain
 
 def tighten(summer: Summer, step: PackedTighten, block: int, columns: np.ndarray) -> None:
     view = summer.view
-    node, place, side = unpack(step.sides, "u1", (len(view.nodes.ids), len(columns), 2)).nonzero()
+    sides = unpack(step.sides, "u1", (len(view.nodes.ids), len(columns), 2)) != 0
+    node, place, side = sides.nonzero()
     column, upper = columns[place], side == 1
+    if not len(node):
+        return
     view.centre(block)  # before the threads need it
+    if step.slopes or step.offsets or summer.slopes:
 
-    def add(advice: Sloped) -> np.ndarray:
-        return view.bound_variables(block, advice.node, column[advice.sums], upper[advice.sums], advice)
+        def add(advice: Sloped) -> np.ndarray:
+            return view.bound_variables(block, advice.node, column[advice.sums], upper[advice.sums], advice)
 
-    bounds = summer.map(block, step, node, "tighten", add)
-    if bounds:
-        view.nodes.narrow_at(block, node, column, upper, np.concatenate(bounds))
+        bounds = np.concatenate(summer.map(block, step, node, "tighten", add))
+    else:  # at the chords' slopes a variable's two sums are each other's negatives, so one walk serves both
+        asked = sides.any(2)
+        both_node, both_place = asked.nonzero()
+
+        def add_both(advice: Sloped) -> np.ndarray:
+            return np.stack(view.enclose_variables(block, advice.node, columns[both_place[advice.sums]], advice), 1)
+
+        bounds = np.concatenate(summer.map(block, step, both_node, "tighten", add_both))[sides[asked]]
+    view.nodes.narrow_at(block, node, column, upper, bounds)
 
 
 def refute(theory: Theory, summer: Summer, step: PackedRefute) -> np.ndarray:

@@ -9,8 +9,9 @@ import numpy as np
 
 from checker.arrays import host, positive
 from checker.graph import Array
+from checker.tiled import Tiled
 from verifier.device import Device
-from verifier.theory.tiles import Tiles, column_groups
+from verifier.theory.tiles import column_groups
 
 
 @dataclass(frozen=True)
@@ -68,11 +69,12 @@ class Network:
         return found
 
     @cached_property
-    def tiles(self) -> Tiles | None:
+    def tiles(self) -> tuple[Tiled, Array] | None:
         """The weights on the inputs, if they are worth cutting up."""
         if self.groups is None or len(self.readers[0][1]) != self.size - self.inputs:
             return None
-        return Tiles.of(self.device, self.readers[0][1], self.groups)
+        tiled, weights = Tiled.of(host(self.readers[0][1]), self.groups)
+        return tiled, self.device.array(weights)
 
     def prepare(self) -> None:
         """Builds the cached matrices once, before several threads need them."""
@@ -87,7 +89,7 @@ class Network:
     def sweep(self, x: Array, activate: Callable[[Layer, Array], Array]) -> tuple[Array, Array]:
         """Runs the layers with any activation. Returns the neurons' z and their activated values."""
         z, h = (self.device.empty(len(x), self.size - self.inputs) for _ in range(2))
-        from_inputs = self.tiles and self.tiles.right(x)
+        from_inputs = self.tiles and self.device.contiguous(self.tiles[0].apply(self.tiles[1], x))
         for k, layer in enumerate(self.layers):
             span = shifted(layer.span, self.inputs)
             here = self.layer_value(k, x, h, None if from_inputs is None else from_inputs[:, span])
@@ -102,7 +104,7 @@ class Network:
         first, weights = self.readers[k]
         y = multipliers[:, max(first - self.inputs, 0) :][:, : len(weights)]
         if k == 0 and self.tiles is not None and y.shape[1] == len(weights):
-            return self.tiles.left(y)
+            return self.tiles[0].transpose(self.tiles[1], y)
         return y @ weights[: y.shape[1]] if y.shape[1] else None
 
     def value(self, function: Affine, x: Array, h: Array, from_inputs: Array | None = None) -> Array:

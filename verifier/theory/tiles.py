@@ -1,44 +1,9 @@
-"""Skips the zeros of a matrix whose rows have receptive fields, by cutting it into dense tiles."""
-
-from dataclasses import dataclass
+"""Finds how to cut a matrix whose rows have receptive fields into dense tiles."""
 
 import numpy as np
 
-from checker.graph import Array
-from verifier.device import Device
-
 LEAST_ENTRIES = 1 << 17  # of a matrix that is worth cutting
 ROW_COST = 40  # of gathering one of a tile's rows, in columns
-
-
-@dataclass(frozen=True)
-class Tiles:
-    device: Device
-    shape: tuple[int, int]
-    parts: list[tuple[Array, Array, Array]]  # rows, columns and their dense block; the columns are a partition
-
-    @staticmethod
-    def of(device: Device, matrix: Array, groups: list[np.ndarray]) -> "Tiles":
-        parts = []
-        for columns in map(device.array, groups):
-            block = matrix[:, columns]
-            (rows,) = device.xp.where((block != 0).any(1))
-            parts.append((rows, columns, device.contiguous(block[rows])))
-        return Tiles(device, matrix.shape, parts)
-
-    def left(self, y: Array) -> Array:
-        """y @ matrix"""
-        y, result = self.device.contiguous(y.T), self.device.empty(self.shape[1], len(y))
-        for rows, columns, block in self.parts:
-            result[columns] = block.T @ y[rows]
-        return result.T
-
-    def right(self, x: Array) -> Array:
-        """x @ matrix.T"""
-        x, result = self.device.contiguous(x.T), self.device.zeros(self.shape[0], len(x))
-        for rows, columns, block in self.parts:
-            result[rows] += block @ x[columns]
-        return self.device.contiguous(result.T)
 
 
 def column_groups(matrix: np.ndarray) -> list[np.ndarray] | None:
