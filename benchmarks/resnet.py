@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper
 
 IMAGE = 1, 3, 32, 32
 CLASSES = 100
-RADIUS = 0.002
+RADIUS = 0.003  # at seed 0, the root's bounds fall short and a few thousand nodes prove it
 
 
 class Builder:

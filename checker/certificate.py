@@ -42,13 +42,17 @@ class Header(Part):
     semantics: Literal["real"]
     claim: Literal["unsat", "sat", "empty-region"]
     model: File
-    external_data: dict[str, Sha256] = Field({}, description="The model's weight files, by their locations in it.")
+    external_data: dict[str, Sha256] = Field(
+        default={}, description="The model's weight files, by their locations in it."
+    )
     property: File
     point: list[Number] | None = Field(
-        None,
+        default=None,
         description="For sat, the witness. For unsat, an input of the region; by default its box's lower corner.",
     )
-    replayed: list[Literal["exact", "onnxruntime"]] = Field([], description="Where the verifier saw the witness hold.")
+    replayed: list[Literal["exact", "onnxruntime"]] = Field(
+        default=[], description="Where the verifier saw the witness hold."
+    )
 
 
 class Cases(Part):
@@ -81,7 +85,7 @@ class Refute(Part):
     rule: Literal["refute"]
     node: Index
     atoms: dict[Annotated[str, StringConstraints(pattern=r"^(0|[1-9][0-9]{0,8})$")], Number] = {}
-    rows: dict[str, list[Number]] = Field({}, description="By block. The rows of the other blocks get 0.")
+    rows: dict[str, list[Number]] = Field(default={}, description="By block. The rows of the other blocks get 0.")
 
 
 class Tighten(Part):
@@ -116,7 +120,7 @@ class Offsets(Part):
 
 
 class PackedSums(Part):
-    slopes: Slopes | None = Field(None, description="For each sum. By default, those of its node.")
+    slopes: Slopes | None = Field(default=None, description="For each sum. By default, those of its node.")
     offsets: Offsets | None = None
 
 
@@ -133,7 +137,7 @@ class PackedRefute(PackedSums):
     nodes: Packed = Field(description="int32 [sums]: places in the batch")
     atoms: Packed = Field(description="int32")
     multipliers: Packed = Field(description="float32 [sums, atoms]")
-    clip: bool = Field(False, description="Whether the sums also tighten the inputs.")
+    clip: bool = Field(default=False, description="Whether the sums also tighten the inputs.")
 
 
 class PackedSplit(Part):
@@ -148,12 +152,12 @@ class Batch(Part):
 
     rule: Literal["batch"]
     nodes: Packed = Field(description="int32")
-    intervals: bool = Field(False, description="Whether each block is first narrowed by interval arithmetic.")
-    slopes: Slopes | None = Field(None, description="For each node. By default, the chords'.")
-    tighten: list[PackedTighten] = Field([], description="By ascending block.")
+    intervals: bool = Field(default=False, description="Whether each block is first narrowed by interval arithmetic.")
+    slopes: Slopes | None = Field(default=None, description="For each node. By default, the chords'.")
+    tighten: list[PackedTighten] = Field(default=[], description="By ascending block.")
     refute: PackedRefute | None = None
     split: PackedSplit | None = None
-    stay: Packed | None = Field(None, description="int32: places of the nodes that stay open for a later step")
+    stay: Packed | None = Field(default=None, description="int32: places of the nodes that stay open for a later step")
 
 
 Step = Annotated[Cases | Split | Refute | Tighten | Fold | Batch, Field(discriminator="rule")]

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import BinaryIO, cast
 
 from checker.arrays import Placer
 from checker.certificate import File, Header, Step, ratio
@@ -39,7 +40,7 @@ def check_proof(
     place = placer(device)
     with reading(Path(certificate)), open_binary(Path(certificate)) as stream, workers(threads) as pool:
         try:
-            reader = Reader(io.TextIOWrapper(stream, "utf-8-sig", newline=""))
+            reader = Reader(io.TextIOWrapper(cast(BinaryIO, stream), "utf-8-sig", newline=""))
             header = reader.header()
             files = found(model, folder, header.model), found(property, folder, header.property)
             report = replace(report, model=files[0], property=files[1])

@@ -1,6 +1,7 @@
 """Where packed sums are added up. The integers are the same on every device."""
 
 import importlib.util
+from types import ModuleType
 
 import numpy as np
 
@@ -8,18 +9,24 @@ from checker.arrays import Placer, host
 from checker.errors import InputError
 
 
-def placer(device: str) -> Placer:
-    if device == "cpu":
-        return tested(np.asarray)
-    if device != "cuda":
-        raise InputError(f"there is no device {device!r}")
+def torch_with_cuda() -> ModuleType:
     if importlib.util.find_spec("torch") is None:
         raise InputError("the device cuda needs torch, which is not installed")
     import torch
 
     if not torch.cuda.is_available():
         raise InputError("the device cuda was asked for, but torch sees no GPU")
-    return tested(lambda array: torch.tensor(np.ascontiguousarray(array), device="cuda"))
+    return torch
+
+
+def placer(device: str) -> Placer:
+    if device not in ("cpu", "cuda"):
+        raise InputError(f"there is no device {device!r}")
+    return tested(np.asarray if device == "cpu" else torch_placer(torch_with_cuda(), device))
+
+
+def torch_placer(torch: ModuleType, device: str) -> Placer:
+    return lambda array: torch.tensor(np.ascontiguousarray(array), device=device)
 
 
 def tested(place: Placer) -> Placer:

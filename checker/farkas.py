@@ -105,7 +105,7 @@ def support(terms: list[Tensor], columns: Columns) -> tuple[list[Tensor], Column
     """Without the columns in which every term is 0, if those are many."""
     if terms[0].ints.shape[1] < WIDE or (terms[0].ints[0] != 0).sum() > 0.7 * terms[0].ints.shape[1]:
         return terms, columns
-    (used,) = sum(host((term.ints != 0).any(0)) * 1 for term in terms).nonzero()  # type: ignore[attr-defined]
+    used = np.flatnonzero(np.any([host((term.ints != 0).any(0)) for term in terms], 0))
     return [term.like(only(term.ints, used)) for term in terms], used if columns is None else columns[used]
 
 

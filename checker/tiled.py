@@ -23,7 +23,7 @@ class Tiled:
         tiles, weights = [], []
         for columns in groups:
             block = matrix.take(columns, 1)
-            (rows,) = block.any(1).nonzero()
+            rows = np.flatnonzero(block.any(1))
             tiles.append((rows, columns))
             weights.append(block[rows].ravel())
         return Tiled(matrix.shape[1], len(matrix), tiles), np.concatenate(weights)

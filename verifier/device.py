@@ -1,6 +1,5 @@
 """Where the search computes. It keeps to what NumPy and torch have in common, so one code runs on both."""
 
-import importlib.util
 import shutil
 from dataclasses import dataclass
 from types import ModuleType
@@ -8,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from checker.arrays import Placer
+from checker.devices import tested, torch_placer, torch_with_cuda
 from checker.errors import InputError
 from checker.graph import Array
 
@@ -56,18 +57,17 @@ class Device:
         sums[present] = np.add.reduceat(values, starts)
         return sums
 
+    def placer(self) -> Placer:
+        """For the checker to add up its sums here."""
+        return tested(np.asarray if self.xp is np else torch_placer(self.xp, self.name))
+
     def batch_entries(self) -> int:
         """How many entries an array of a batch should have."""
         return CACHE_ENTRIES if self.name == "cpu" else self.xp.cuda.mem_get_info()[0] // (4 * GPU_ARRAYS)
 
 
 def cuda() -> Device:
-    if importlib.util.find_spec("torch") is None:
-        raise InputError("the device cuda needs torch, which is not installed")
-    import torch
-
-    if not torch.cuda.is_available():
-        raise InputError("the device cuda was asked for, but torch sees no GPU")
+    torch = torch_with_cuda()
     torch.set_float32_matmul_precision("highest")  # TF32 is too coarse for the margins
     return Device(torch, "cuda")
 

@@ -126,8 +126,8 @@ def refute(theory: Theory, summer: Summer, step: PackedRefute) -> np.ndarray:
     def add(advice: Sloped) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray] | None]:
         rows: Tensor = multipliers.take(np.arange(advice.sums.start, advice.sums.stop))
         value, last = view.bound_atoms(head, constants, rows, advice, advice.node)
-        clipping = step.clip and last is not None and last.block == 0
-        return value.floor()[:, 0], clip(view.frames[0], last, value, advice.node) if clipping else None
+        box = clip(view.frames[0], last, value, advice.node) if step.clip and last and last.block == 0 else None
+        return value.floor()[:, 0], box
 
     best = np.full(len(view.nodes.ids), -np.inf)
     answers = summer.map(len(system.blocks), step, node, "refute", add)

@@ -15,7 +15,11 @@ NODES = [
 
 
 def test_it_imports_no_verifier_no_solver_no_torch_and_no_fractions():
-    modules = [alias.name for _, node in NODES if isinstance(node, ast.Import) for alias in node.names]
+    imports = [(name, node) for name, node in NODES if isinstance(node, ast.Import)]
+    optional = {("devices.py", "torch", True)}  # inside a function, for --device cuda
+    modules = [
+        a.name for name, node in imports for a in node.names if (name, a.name, node.col_offset > 0) not in optional
+    ]
     modules += [node.module for _, node in NODES if isinstance(node, ast.ImportFrom) and node.level == 0]
     assert {module.partition(".")[0] for module in modules} - (ALLOWED - {"fractions"}) == set()
 

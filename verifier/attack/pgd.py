@@ -79,7 +79,7 @@ class Attack:
         """Descends from random points of a goal's region, some of them on its faces and corners."""
         goals = [*itertools.islice(self.complete(goal), GOALS)]
         boxes = np.array([self.goals.box(goal) for goal in goals], np.float32)
-        (possible,) = (boxes[:, 0] <= boxes[:, 1]).all(1).nonzero()
+        possible = np.flatnonzero((boxes[:, 0] <= boxes[:, 1]).all(1))
         if not len(possible):
             return []
         which = np.resize(possible, max(SAMPLES * self.starts, len(possible)))

@@ -4,6 +4,7 @@ import gzip
 import os
 import shutil
 import tempfile
+import weakref
 from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import cached_property
@@ -12,11 +13,11 @@ from typing import Any
 
 from checker.certificate import File, Header, Part, Step
 from checker.check import Check
-from checker.devices import placer
 from checker.problem import Problem
 from checker.stream import Reader
 from checker.workers import Workers
 from verifier.atomic import atomic_write
+from verifier.device import Device
 
 IN_MEMORY = 1 << 25  # bytes of steps; more go to a temporary file
 
@@ -54,11 +55,12 @@ class Proof:
         self.subject, self.workers = subject, workers
         self.opening = b'{"header": ' + encoded(header) + b',\n"steps": [\n'
         self.steps = tempfile.SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115 - lives as long as the proof
+        weakref.finalize(self, self.steps.close)
         self.written = self.checked = 0  # bytes of steps
         self.unread = self.opening
         self.held: list[Part] = []
         self.reader = Reader(self)
-        self.device = "cpu"  # for the checker, until it has begun
+        self.device = Device()  # for the checker, until it has begun
 
     def propose(self, step: Part) -> None:
         """Holds back this step, which the later ones can do without, and those too, until `settle` is called."""
@@ -77,7 +79,7 @@ class Proof:
         self.written += self.steps.write((b",\n" if self.written else b"") + encoded(step))
 
     def read(self, size: int) -> str:
-        """The text that the checker has not seen yet. The steps are ASCII or come whole."""
+        """Whole lines of the text that the checker has not seen yet."""
         self.steps.seek(self.checked)
         fresh = b"".join(self.steps.readlines(size))
         self.checked += len(fresh)
@@ -87,7 +89,9 @@ class Proof:
     @cached_property
     def check(self) -> Check:
         """The checker reads the files itself, and the very bytes that are saved."""
-        return Check(self.reader.header(), self.subject.model, self.subject.property, self.workers, placer(self.device))
+        return Check(
+            self.reader.header(), self.subject.model, self.subject.property, self.workers, self.device.placer()
+        )
 
     def unchecked(self) -> Iterator[Step]:
         return self.reader.instalment()

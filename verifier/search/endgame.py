@@ -91,9 +91,11 @@ class Endgame:
         farkas = FloatSum(relaxation, solution.multipliers.ints)
         if refutation := farkas.refutation(self.theory, node, self.rational):
             return refutation
-        # A ReLU matters by how much the bound depends on its output.
-        weights = np.nan_to_num(abs(farkas.c))
-        weights += 1e-3 * weights[relaxation.unstable].max(initial=0) or 1
+        # A ReLU matters by how much the bound depends on its output, and failing that, any constraint.
+        weights = sum(
+            share * size / (size[relaxation.unstable].max(initial=0) or 1)
+            for share, size in ((1, np.nan_to_num(abs(farkas.c))), (1e-3, relaxation.influence()))
+        ) + np.full(len(farkas.c), 1e-9)
         if solution.point is not None:
             self.try_point(node, relaxation, solution.point.ints[: self.graph.inputs])
             if farkas.clearly_feasible() and (split := self.clear_split(node, relaxation, solution.point, weights)):

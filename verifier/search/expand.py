@@ -15,6 +15,7 @@ from verifier.search.strategy import Strategy
 from verifier.theory.network import Network
 
 MAX_STALLS = 8  # rounds of ascent for a node that no split would help, before it is left to the LP
+FEW_ALTERNATIVES = 4  # for each case in the formula: up to so many, disjunctions are opened before any split
 LEADS = 16  # from one batch
 
 
@@ -37,9 +38,14 @@ def expand(
     numbers = host(domains.goal)
     atoms, objective = goals.objective(network, numbers)
     bounded = bound_nodes(network, domains, objective, strategy, steps)
-    domains, has_ors = bounded.domains, device.array(goals.have_ors(numbers))
-    ready = ~bounded.closed & ~has_ors
-    stalled = ready & ~(relaxation_errors(bounded).sum(1) > bounded.margin)
+    domains, alternatives = bounded.domains, device.array(goals.alternatives(numbers))
+    hopeless = ~(relaxation_errors(bounded).sum(1) > bounded.margin)
+    undecided = ~bounded.closed & (alternatives > 0)
+    (many,) = xp.where(undecided & (alternatives > FEW_ALTERNATIVES) & ~hopeless)
+    if len(many):  # splits may close these without opening anything, unless their atoms can be met
+        undecided[many] = attained(network, bounded, many)[1] <= 0
+    ready = ~bounded.closed & ~undecided
+    stalled = ready & hopeless
     stuck = stalled & (domains.stalls >= MAX_STALLS)
 
     (nodes,) = xp.where(ready & ~stalled)
@@ -48,10 +54,10 @@ def expand(
     children = halves(network, bounded, nodes, decisions, first_id)
     splits = record.split(network, nodes, decisions.variable, decisions.point, children.ids) if len(nodes) else None
     return Expansion(
-        record.batch_step(network, bounded, atoms, splits, xp.where(stalled | (~bounded.closed & has_ors))[0]),
+        record.batch_step(network, bounded, atoms, splits, xp.where(stalled | undecided)[0]),
         children,
         replace(domains, stalls=domains.stalls + 1)[stalled & ~stuck],
-        domains[~bounded.closed & has_ors],
+        domains[undecided],
         host(domains.ids[stuck]).tolist(),
         leads(network, bounded, xp.where(ready)[0]),
         float(domains.share[bounded.closed].sum()),
@@ -74,13 +80,19 @@ def halves(network: Network, bounded: Bounded, nodes: Array, decisions: Decision
     return replace(children, ids=ids, share=children.share / 2, stalls=children.stalls * 0)
 
 
-def leads(network: Network, bounded: Bounded, nodes: Array) -> Leads:
+def attained(network: Network, bounded: Bounded, nodes: Array) -> tuple[Array, Array]:
+    """The input at which each node's bound is attained, and the excess of its worst atom in the network there."""
     xp, inputs = network.device.xp, network.inputs
-    if not bounded.tightened:  # among ReLU splits a corner is only ever a rough start, so a few will do
-        nodes = nodes[xp.argsort(bounded.bound.value[nodes])[: 2 * LEADS]]
     low, high = bounded.domains.low[nodes, :inputs], bounded.domains.high[nodes, :inputs]
     x = (low + high) / 2 - xp.sign(bounded.bound.planes.on_inputs[nodes]) * (high - low) / 2
     objective = bounded.objective.select(nodes)
-    worst = xp.amax(objective.at_places(network.device, network.run(objective.functions, x), -1e30), 1)
-    best = xp.argsort(worst)[:LEADS]
-    return Leads(*(host(part[best]) for part in (bounded.domains.goal[nodes], x, worst)))
+    return x, xp.amax(objective.at_places(network.device, network.run(objective.functions, x), -1e30), 1)
+
+
+def leads(network: Network, bounded: Bounded, nodes: Array) -> Leads:
+    xp = network.device.xp
+    if not bounded.tightened:  # among ReLU splits a corner is only ever a rough start, so a few will do
+        nodes = nodes[xp.argsort(bounded.bound.value[nodes])[: 2 * LEADS]]
+    x, excess = attained(network, bounded, nodes)
+    best = xp.argsort(excess)[:LEADS]
+    return Leads(*(host(part[best]) for part in (bounded.domains.goal[nodes], x, excess)))

@@ -1,5 +1,6 @@
 """The violation as the search meets it: one conjunction at a time, with its disjunctions opened only on demand."""
 
+import math
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
@@ -49,8 +50,10 @@ class Goals:
         self.table: list[Goal] = []
         self.numbers: dict[frozenset[int], int] = {}
         self.hull = np.array([problem.lower, problem.upper], np.float64)
-        most = [0] * len(formula.cases)
+        most, self.ways = [0] * len(formula.cases), [0.0] * len(formula.ors)  # of meeting each disjunction
         for k, case in reversed([*enumerate(formula.cases)]):
+            for j in case.ors:
+                self.ways[j] = sum(math.prod(self.ways[i] for i in formula.cases[c].ors) for c in formula.ors[j])
             most[k] = len(case.atoms) + sum(max(most[branch] for branch in formula.ors[j]) for j in case.ors)
         self.width = max(most[0], 1)  # the most atoms that a goal can have
         self.matrices = lru_cache(64)(lambda atoms: atom_matrices(formula, atoms))
@@ -69,9 +72,12 @@ class Goals:
                 end[list(side)] = tighter(end[list(side)], [float(limit) for limit in side.values()])
         return box
 
-    def have_ors(self, numbers: np.ndarray) -> np.ndarray:
+    def alternatives(self, numbers: np.ndarray) -> np.ndarray:
+        """For each goal, how many conjunctions it would be multiplied out to, for each case in the formula; or 0."""
         distinct, inverse = np.unique(numbers, return_inverse=True)
-        return np.array([bool(self.table[number].ors) for number in distinct])[inverse]
+        ors = [self.table[number].ors for number in distinct]
+        counts = [min(math.prod(self.ways[j] for j in pending), 1e30) if pending else 0 for pending in ors]
+        return np.array(counts, float)[inverse] / len(self.formula.cases)
 
     def columns(self, numbers: np.ndarray) -> tuple[tuple[int, ...], np.ndarray]:
         """The atoms of these goals, and for each goal the places of its own, padded with their number."""

@@ -129,7 +129,7 @@ class Solver:
             self.gpu_due, self.device = math.inf, cuda_if_present() or self.device
             if self.device.xp is not np:
                 tree.move_to(self.device)
-        self.run.statistics.device = tree.proof.device = self.device.name
+        self.run.statistics.device, tree.proof.device = self.device.name, self.device
 
     def certify(self, tree: Tree) -> Proof:
         run, proof = self.run, tree.proof

@@ -1,4 +1,4 @@
-"""The Lagrangian bound of a node: back-substitution with a slope for each unstable ReLU and a multiplier for each split."""
+"""A node's Lagrangian bound: back-substitution, with slopes for unstable ReLUs and multipliers for splits."""
 
 from __future__ import annotations
 

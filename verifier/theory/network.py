@@ -26,6 +26,9 @@ class Affine:
         return Affine(self.sources, self.weight[index], self.bias[index])
 
 
+NO_ROWS = Affine(slice(0, 0), None, None)
+
+
 @dataclass(frozen=True)
 class Layer:
     span: slice
@@ -41,7 +44,7 @@ class Network:
     variables: np.ndarray  # their numbers in the graph
     inputs: int
     layers: tuple[Layer, ...] = ()
-    outputs: Affine | None = None
+    outputs: Affine = NO_ROWS  # until the last layer has been added
     roughness: float = 0.0  # of the checker's copy of the rows, relative to the neurons' widths
     groups: list[np.ndarray] | None = None  # of inputs that the same neurons read, where most weights on them are 0
 
@@ -142,7 +145,7 @@ class Network:
             return Affine(rows.sources, *(device.array(host(part)) for part in (rows.weight, rows.bias)))
 
         layers = tuple(replace(layer, rows=moved(layer.rows)) for layer in self.layers)
-        return replace(self, device=device, layers=layers, outputs=self.outputs and moved(self.outputs))
+        return replace(self, device=device, layers=layers, outputs=moved(self.outputs))
 
 
 def within(span: slice, outer: slice) -> bool:

@@ -92,6 +92,14 @@ class Relaxation(Generic[Numbers]):
         ints[atoms + np.arange(len(variables)), variables] = neurons.ints
         return sides.like(ints)
 
+    def influence(self) -> np.ndarray:
+        """How strongly the atoms and the guards depend on each variable, were every unstable ReLU active."""
+        passing, atoms = self.passing.copy(), len(self.branch.atoms)
+        rows = np.r_[:atoms, atoms + 2 * len(self.unstable) + np.arange(len(self.guards))]
+        passing[self.unstable] = True
+        _, c = self.network.backward(self.on_variables()[rows], passing)
+        return np.nan_to_num(abs(c.ints).sum(0))
+
     def values(self, point: Numbers) -> Numbers:
         """Of the graph's variables at a point of the program."""
         inputs = self.network.graph.inputs
