@@ -12,6 +12,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from checker.graph import Array, Linear, Term
+from checker.linear import repeats
 from checker.rational import Constant, Rational
 
 Rounding = np.ufunc  # floor, ceil, rint or trunc
@@ -41,7 +42,7 @@ Interval = tuple[Tensor, Tensor]
 
 @dataclass(frozen=True)
 class Weights:
-    """A term's weights: each is within `error` of high + low."""
+    """A term's weights. Each entry of its matrix, which may be a sum of several, is within `error` of high + low."""
 
     source: int
     linear: Linear
@@ -113,7 +114,8 @@ class Rationals:
 
     def weights(self, term: Term) -> Weights:
         exact = Rational.of(term.weights)
-        return Weights(term.source, term.linear, exact, None, term.error, exact.ints)
+        error = None if term.error is None else term.error.like(term.error.ints * repeats(term.linear))
+        return Weights(term.source, term.linear, exact, None, error, exact.ints)
 
     def fine(self, tensors: Sequence[Rational], roundings: Sequence[Rounding]) -> list[Rational]:
         return Rational.common(tensors)

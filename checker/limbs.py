@@ -20,6 +20,7 @@ import numpy as np
 from checker.arithmetic import Interval, Rounding, Weights
 from checker.arrays import Placer, beside, host, nearest, peaks, take
 from checker.graph import Array, Linear, Term
+from checker.linear import repeats
 from checker.rational import Constant, Rational, approximate
 
 MULTIPLIER_BITS = 24
@@ -143,6 +144,8 @@ class Limbs:
             error += missed.like(abs(missed.ints).max(initial=0))
         if term.error is not None:
             error += term.error
+        if error.ints.any():
+            error = error.like(error.ints * repeats(term.linear))
         bound = self.lift(error.ceil())
         bound = bound.rounded(unit([bound], ERROR_BITS), np.ceil)
         return Weights(term.source, term.linear, high, low, bound if bound.ints.any() else None, self.place(high.ints))

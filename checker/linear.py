@@ -112,6 +112,14 @@ class Sparse:
         return _gathered(self._backward, self.inputs, weights, y)
 
 
+def repeats(linear: Linear) -> int:
+    """The most weights that carry one input to one output."""
+    if not isinstance(linear, Sparse):
+        return 1
+    _, counts = np.unique(linear.targets * linear.inputs + linear.sources, return_counts=True)
+    return int(counts.max(initial=1))
+
+
 def _fans(results: np.ndarray, operands: np.ndarray) -> list[Fan]:
     """Groups results by their number of summands, so that each group is one rectangular gather."""
     order = np.argsort(results, kind="stable")

@@ -19,6 +19,7 @@ from checker.problem import Problem
 from checker.rational import Rational
 from checker.readers.model import read_model
 from checker.replay import Replay
+from checker.report import Outcome
 from checker.theory import Theory
 from checker.workers import Workers
 from tests.certificates import (
@@ -27,9 +28,12 @@ from tests.certificates import (
     batch,
     bounds,
     check,
+    check_document,
+    document,
     fold,
     instance,
     offsets,
+    refute,
     slopes,
     splits,
     sums,
@@ -233,6 +237,21 @@ def test_the_limbs_are_tight_on_a_thin_box(build, box):
     low, high = (end[0, -1] for end in trial.box(0))
     outputs = trial.values[:, -1].nearest()
     assert high - low <= 1.01 * np.ptp(outputs) + 1e-8 * abs(outputs).max()
+
+
+@pytest.mark.parametrize("parts", [3, 13])
+def test_weights_on_one_input_add_up_their_errors(tmp_path, parts):
+    """The output x/3 + x/3 + x/3 - x is 0. The limbs round a third down, and a thirteenth up."""
+    net = Net()
+    x = total = net.input(1, 1)
+    for _ in range(parts):
+        total = net.op("Add", total, net.op("Div", x, [-1.0 * parts]))
+    net.op("Neg", total)
+    _, property = instance(WIRE, y("=", 0), box=[(1, 1)]).write(tmp_path)
+    model = net.save(tmp_path / "parts.onnx")
+    for atom in 0, 1:
+        assert_rejected(check_document(document(model, property, [refute(0, {atom: 1})])), 0, "refute", "contradictory")
+    assert check_document(document(model, property, [], claim="sat", point=["1"])).outcome is Outcome.VIOLATED
 
 
 def test_numbers_past_the_limbs_are_rejected():
