@@ -136,6 +136,27 @@ def test_fold_accepts(problem, steps):
     assert_proved(problem, steps)
 
 
+@pytest.mark.parametrize(("output", "exponent"), [(1, -30), (2, -60)], ids=["low limb", "error"])
+def test_what_the_high_weights_miss_becomes_slack(output, exponent):
+    """The outputs, variables 7 to 9, are x0, 2^-30 x1 and 2^-60 x1. Only their folded weights need three parts."""
+    small = 2.0**-20
+    layers = [
+        ([[1, 0], [0, small]], [0, 0]),
+        ([[1, 0], [0, 1], [0, small]], [0, 0, 0]),
+        ([[1, 0, 0], [0, 2.0**-10, 0], [0, 0, small]], [0, 0, 0]),
+    ]
+
+    def reaching(limit):
+        return instance(
+            layers, at_least(limit, [0, 0, *(int(k == output) for k in range(3))]), box=[(0, small), (0, 1)]
+        )
+
+    steps = [fold(0, [0, 1, 7, 8, 9]), batch([0], tighten=[bounds([7 + output], [[[0, 1]]])]), refute(0, {0: 1})]
+    assert reaching(2.0**exponent).satisfiable()
+    assert_rejected(check(reaching(2.0**exponent), steps), 0, "refute", TOO_LOW)
+    assert_proved(reaching(2.0 ** (exponent + 2)), steps)
+
+
 @pytest.mark.parametrize(("problem", "steps", "node", "rule", "reason"), **table(NOT_FOLDED))
 def test_fold_rejects(problem, steps, node, rule, reason):
     assert_rejected(check(problem, steps), node, rule, reason)
