@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from checker.command import diagnose
+from checker.devices import torch_with_cuda
 from checker.errors import Exit
 from checker.readers.files import read_bytes, sha256
 from checker.version import VERSION
@@ -47,10 +48,12 @@ def run_batch(
 ) -> BatchResult:
     """Verify each instance that `results` does not yet answer. `on_row` gets each new row, its number and the total.
 
-    A bad list or results file raises InputError; a bad instance only gets an "error" row.
+    A bad list, results file or device raises InputError; a bad instance only gets an "error" row.
     """
     results, proofs = Path(results), None if proofs is None else Path(proofs)
     jobs = _jobs(read_instances(Path(instances)), results, proofs, options)
+    if options.device == "cuda":
+        torch_with_cuda()  # without a GPU, every earlier result would give way to an error row
     earlier = {row.fingerprint: row for row in read_rows(results) if row.result != ERROR}
     if proofs is not None:
         make_folder(proofs)

@@ -102,7 +102,10 @@ def _stored(check: Check, options: Options) -> _Finding:
             raise InputError(f"there is no file {path}")
     if not check.certificate.exists():
         return _Finding(Exit.UNDECIDED, f"{check.certificate} is missing")
-    report = check_proof(check.certificate, model=check.model, property=check.property, threads=options.threads)
+    device = "cuda" if options.device == "cuda" else "cpu"
+    report = check_proof(
+        check.certificate, model=check.model, property=check.property, threads=options.threads, device=device
+    )
     if report.outcome is Outcome.REJECTED:
         state = "stale" if report.rule == "hash" else "rejected"
         return _Finding(Exit.UNDECIDED, f"{check.certificate} is {state} ({finding(report)})")

@@ -1,20 +1,30 @@
 """The gate's manifest: its schema, and reading it."""
 
 import os
+import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails
 
 from checker.errors import InputError
 from verifier.files import read_text
 from verifier.model_files import model_files
 
+
+def _names_a_file(path: str) -> str:
+    if re.search(r"[\b\t\n\f\r]", path):
+        raise ValueError(f"is {path!r}, since TOML reads a backslash as an escape; separate folders with /")
+    if not os.path.basename(path):
+        raise ValueError(f"is {path!r}, which does not end in the name of a file")
+    return path
+
+
 Text = Annotated[str, Field(min_length=1)]
-PathText = Annotated[str, Field(pattern=r"^[^\x00]+$")]
+PathText = Annotated[str, Field(pattern=r"^[^\x00]+$"), AfterValidator(_names_a_file)]
 
 
 class Entry(BaseModel):
@@ -78,6 +88,8 @@ def _complaint(error: ErrorDetails) -> str:
             return f"check {index + 1} has the unknown key {key!r} (the keys are {', '.join(Entry.model_fields)})"
         case ("check", int(index), key), "missing":
             return f"check {index + 1} has no {key!r}"
+        case ("check", int(index), key), "value_error":
+            return f"check {index + 1}: {key!r} {error['ctx']['error']}"
         case ("check", int(index), key), _:
             return f"check {index + 1}: {key!r} must be a string that is not empty"
         case ("check", *_), _:

@@ -7,7 +7,7 @@ import pytest
 import verifier.batch
 from tests.commands.conftest import write_model
 from tests.commands.running import call, raiser, snapshot
-from verifier import Options, run_batch
+from verifier import InputError, Options, run_batch
 
 BATCH = "nnproof batch list.csv --results out.csv"
 
@@ -155,3 +155,13 @@ def test_formulas_stay_text(folder, listing):
     first, again = (run_batch("list.csv", "out.csv") for _ in range(2))
     assert first.rows[0].onnx == again.rows[0].onnx == "=1+1.onnx" and again.resumed == 1
     assert column("onnx") == ["'=1+1.onnx", "'@gone.onnx"] and column("vnnlib")[1] == "'-gone.vnnlib"
+
+
+@pytest.mark.parametrize("flags, said", [("--device cuda", "no GPU"), ("--results new/", "name of a file")])
+def test_a_mistake_in_the_flags_leaves_the_results_alone(folder, monkeypatch, flags, said):
+    monkeypatch.setattr("verifier.batch.torch_with_cuda", raiser(InputError("no GPU")))
+    call(BATCH)
+    before = snapshot(folder)
+    run = call(f"{BATCH} {flags}")
+    assert run.returncode == 2 and said in run.stderr
+    assert snapshot(folder) == before

@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+import checker.check
 import verifier
 from tests.commands.conftest import write_model
 from tests.commands.running import call, raiser, snapshot
@@ -144,3 +145,28 @@ def test_junit():
     assert [case[0].tag for case in suite] == ["system-out", "failure", "error", "error"]
     assert len({case.get("name") for case in suite}) == 4
     assert suite[0].get("name") == '<b a="1">&\\x01'
+
+
+@pytest.mark.parametrize(
+    "changes, flags, said",
+    [
+        ({"certificate": "certs/"}, "", "check 1: 'certificate' is 'certs/'"),
+        ({"certificate": "certs\two.json"}, "", "backslash"),
+        ({}, "--junit reports/", "name of a file"),
+    ],
+)
+def test_a_path_that_would_give_an_unintended_file_is_refused(folder, changes, flags, said):
+    manifest(check("safe", **changes))
+    before = snapshot(folder)
+    run = call(f"nnproof gate gate.toml {flags}")
+    assert run.returncode == 2 and said in run.stderr
+    assert snapshot(folder) == before
+
+
+@pytest.mark.parametrize("device, used", [("auto", "cpu"), ("cuda", "cuda")])
+def test_a_stored_certificate_is_checked_on_the_device(monkeypatch, device, used):
+    run_gate(manifest(check("safe")))
+    asked, on_cpu = [], checker.check.placer("cpu")
+    monkeypatch.setattr("checker.check.placer", lambda name: asked.append(name) or on_cpu)
+    assert call(f"nnproof gate gate.toml --device {device}").returncode == 0
+    assert asked == [used]

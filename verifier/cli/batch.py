@@ -7,7 +7,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from checker.command import Parser, answer, counted, importing, note
-from verifier.cli.flags import add_options, options_of
+from verifier.cli.flags import add_options, file_to_write, options_of
 
 if TYPE_CHECKING:
     from verifier.results_file import Row
@@ -32,7 +32,9 @@ Unlike the gate's, this 0 does not mean that the properties hold.
 
 def add_arguments(parser: Parser) -> None:
     parser.add_argument("instances", metavar="INSTANCES.csv", help="the list of instances")
-    parser.add_argument("--results", metavar="OUT.csv", required=True, help="the file to write, or to resume")
+    parser.add_argument(
+        "--results", type=file_to_write, metavar="OUT.csv", required=True, help="the file to write, or to resume"
+    )
     parser.add_argument("--proofs", metavar="DIR", help="write each instance's certificate in this folder")
     add_options(parser, "the limit for each instance, in place of the list's third column")
 

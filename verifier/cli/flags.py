@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import math
+import os
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -19,7 +20,7 @@ def add_options(parser: Parser, timeout_help: str) -> None:
         "--device",
         choices=["auto", "cpu", "cuda"],
         default="auto",
-        help="where to search (default: auto, which takes a GPU when the work repays starting it)",
+        help="where to compute (default: auto, which moves a long search from the CPU to a GPU, if there is one)",
     )
     parser.add_threads()
 
@@ -28,6 +29,13 @@ def options_of(args: argparse.Namespace) -> Options:
     from verifier.options import Options
 
     return Options(timeout=args.timeout, device=args.device, threads=args.threads)
+
+
+def file_to_write(text: str) -> str:
+    """Path drops a final slash, so a folder's name would otherwise become a file's."""
+    if not os.path.basename(text):
+        raise argparse.ArgumentTypeError(f"{text!r} does not end in the name of a file")
+    return text
 
 
 def _seconds(text: str) -> float:

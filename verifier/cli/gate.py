@@ -6,7 +6,7 @@ from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from checker.command import Parser, answer, counted, importing
-from verifier.cli.flags import add_options, options_of
+from verifier.cli.flags import add_options, file_to_write, options_of
 
 if TYPE_CHECKING:
     from verifier.gate import CheckResult
@@ -37,7 +37,7 @@ exit codes, the first that applies:
 def add_arguments(parser: Parser) -> None:
     parser.add_argument("manifest", metavar="GATE.toml", help="the list of checks")
     parser.add_argument("--check-only", action="store_true", help="never search, and change no certificate")
-    parser.add_argument("--junit", metavar="PATH", help="write a JUnit XML report")
+    parser.add_argument("--junit", type=file_to_write, metavar="PATH", help="write a JUnit XML report")
     add_options(parser, "give up each search after this long (default: never)")
 
 

@@ -1,9 +1,10 @@
 """The verify command."""
 
+import os
 from typing import NoReturn
 
 from checker.command import Parser, answer, importing, launch, note
-from verifier.cli.flags import add_options, options_of
+from verifier.cli.flags import add_options, file_to_write, options_of
 
 DEFAULT_PROOF = "cert.json"
 
@@ -34,6 +35,7 @@ def run(arguments: list[str]) -> int:
     parser.add_argument(
         "--emit-proof",
         nargs="?",
+        type=file_to_write,
         const=DEFAULT_PROOF,
         metavar="PATH",
         help=f"write the certificate to PATH, or to {DEFAULT_PROOF}; a PATH in .gz is compressed",
@@ -41,6 +43,8 @@ def run(arguments: list[str]) -> int:
     add_options(parser, "give up after this long (default: never)")
     parser.add_json()
     args = parser.parse_args(_keep_inputs_positional(arguments))
+    if _kind(args.model) == ".vnnlib" and _kind(args.property) == ".onnx":
+        parser.error(f"the model comes first: swap {args.model} and {args.property}")
 
     with importing():
         from verifier.api import verify
@@ -54,11 +58,15 @@ def run(arguments: list[str]) -> int:
     return result.exit_code()
 
 
+def _kind(path: str) -> str:
+    return os.path.splitext(path.lower().removesuffix(".gz"))[1]
+
+
 def _keep_inputs_positional(arguments: list[str]) -> list[str]:
     """A model or property that follows a bare --emit-proof is an input, not the file to write."""
     return [
         f"--emit-proof={DEFAULT_PROOF}"
-        if argument == "--emit-proof" and following.lower().removesuffix(".gz").endswith((".onnx", ".vnnlib"))
+        if argument == "--emit-proof" and _kind(following) in (".onnx", ".vnnlib")
         else argument
         for argument, following in zip(arguments, [*arguments[1:], ""], strict=False)
     ]
