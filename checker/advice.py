@@ -1,4 +1,4 @@
-"""Turns a certificate's advice into multipliers. Soundness needs only that `follow` stays between 0 and c."""
+"""Turns a certificate's advice into multipliers. Only the limbs' budgets need `follow` between 0 and c."""
 
 from collections.abc import Collection
 from dataclasses import dataclass

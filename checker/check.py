@@ -56,8 +56,11 @@ def check_proof(
 def found(given: str | Path | None, folder: Path, named: File) -> Path:
     if given is not None:
         return Path(given)
-    if "\0" in named.path:
-        raise Rejected("format", "a path holds a NUL character")
+    try:
+        if b"\0" in os.fsencode(named.path):
+            raise Rejected("format", "a path holds a NUL character")
+    except UnicodeEncodeError:
+        raise Rejected("format", "a path holds a character that no file's name can") from None
     return Path(os.path.normpath(folder.resolve() / named.path))
 
 

@@ -6,7 +6,8 @@ Integer sums of products are exact in float64, in any order, while the sum of th
     multipliers (entries <= 2^24)  by  weights (1-norm of a column <= 2^28)  or  light rows (1-norm <= 2^28)
     short rows  (entries <= 2^20)  by  weights (1-norm of a row    <= 2^31)
 
-Rounding adds at most 1 to each entry, and a sum has fewer than 2^24 entries, so one bit is left to spare.
+That leaves one bit to spare. The norms are those before rounding, which adds at most 1 to each of a light row's
+entries, fewer than 2^26 in all, and at most doubles a weight. A row has far fewer than 2^31 weights.
 """
 
 from __future__ import annotations
@@ -31,7 +32,7 @@ ROW_BITS = 31
 ERROR_BITS = 8
 SUM_BITS = 52
 MAX_LENGTH = 1 << 24
-MAX_EXPONENT = 400  # of a unit, either way, so that no product of two comes near the ends of float64
+MAX_EXPONENT = 400  # of a rounded row's unit, either way, so that no product of two comes near the ends of float64
 TINY = 2.0**-500  # anything smaller rounds as this does, in every unit
 
 
@@ -72,11 +73,11 @@ class Dyadic:
 
 
 def unit(tensors: Sequence[Dyadic], bits: int) -> np.ndarray:
-    """For each row, the least exponent in which all entries are below 2^bits."""
+    """For each row, the least exponent from -MAX_EXPONENT up in which all entries are below 2^bits."""
     peak = np.array(TINY)
     for tensor in set(tensors):
         peak = np.maximum(peak, peaks(tensor.ints) * np.ldexp(1.0, tensor.exponent))
-    if not peak.max() < 2.0**MAX_EXPONENT:
+    if not peak.max(initial=0) < 2.0**MAX_EXPONENT:  # also if it is NaN
         raise OverflowError("a value is too large for the limbs")
     return np.maximum(np.frexp(peak)[1] - bits, -MAX_EXPONENT)
 

@@ -140,6 +140,12 @@ def test_the_report_names_the_files(certificate, tmp_path):
     assert (report.property, report.property_sha256) == (tmp_path / "property.vnnlib", header["property"]["sha256"])
 
 
+@pytest.mark.parametrize("path", ["a\0b", "\ud800"], ids=["NUL", "surrogate"])
+def test_a_path_that_no_file_can_have_is_rejected(certificate, path):
+    certificate["header"]["model"]["path"] = path
+    assert_rejected(check_document(certificate), None, "format", "path")
+
+
 def test_a_changed_property_is_rejected_even_if_the_steps_hold(certificate, tmp_path):
     (tmp_path / "property.vnnlib").write_text(FAR.vnnlib() + "; a comment\n")
     assert_rejected(check_document(certificate), None, "hash", "another property")

@@ -52,6 +52,7 @@ REFUTED = {
 
 NOT_REFUTED = {
     "no sums": (FAR, at_root(), 0, "refute", "neither split nor refuted"),
+    "an empty list of sums": (FAR, at_root(refute=sums([], clip=True)), 0, "refute", "neither split nor refuted"),
     "a node without a sum": (FAR, [PHASES, batch([1, 2], refute=sums([0]))], 2, "refute", "neither split nor"),
     "a tie": (instance(WIRE, y(">=", 1)), at_root(refute=sums()), 0, "refute", TOO_LOW),
     "zeros": (instance(WIRE, y(">", 0)), at_root(refute=sums(multipliers=[[0]])), 0, "refute", TOO_LOW),
