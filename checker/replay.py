@@ -23,10 +23,12 @@ class Replay:
         self.unrefuted: dict[int, str] = {}
         self.nodes, self.leaves = 1, 0
         self.arithmetic: set[str] = set()
+        self.unfinished = 0  # runs that an exception cut short, which may have taken nodes with it
 
     def run(self, steps: Iterable[Step]) -> None:
         """Neighbouring steps whose nodes are all open are independent, and run side by side."""
         wave: list[Task] = []
+        self.unfinished += 1
         for step in steps:
             ids = (
                 unpack_indices(step.nodes, ANY_INDEX, distinct=True).tolist()
@@ -43,8 +45,11 @@ class Replay:
                     raise Rejected("fold", "other nodes are open", step.node)
                 self.flush(wave)
         self.flush(wave)
+        self.unfinished -= 1
 
     def finish(self) -> None:
+        if self.unfinished:
+            raise Rejected("cover", "an instalment of steps did not run to its end")
         self.require_refuted(0)
         for node in self.open.places:
             raise Rejected("cover", "no step closes or splits it", node)

@@ -2,7 +2,14 @@
 
 import pytest
 
+from checker.certificate import Step
+from checker.errors import Rejected
+from checker.problem import read_problem
+from checker.replay import Replay
 from checker.report import Outcome
+from checker.stream import adapter
+from checker.theory import Theory
+from checker.workers import Workers
 from tests.certificates import (
     TWINS,
     assert_proved,
@@ -83,6 +90,17 @@ def test_cover_accepts(steps, leaves):
 @pytest.mark.parametrize(("steps", "node", "rule", "reason"), **table(NOT_COVERED))
 def test_cover_rejects(steps, node, rule, reason):
     assert_rejected(check(FAR, steps), node, rule, reason)
+
+
+@pytest.mark.parametrize("step", [refute(0, {0: -1}), halve(0, 1, 1)], ids=["in a rule", "after it"])
+def test_a_rejected_instalment_loses_no_node(tmp_path, step):
+    """A caller that goes on after a rejection must not find the tree closed."""
+    replay = Replay(Theory(read_problem(*FAR.write(tmp_path))), Workers())
+    with pytest.raises(Rejected):
+        replay.run([adapter(Step).validate_python(step)])
+    replay.run([adapter(Step).validate_python(close(node)) for node in replay.open.places])
+    with pytest.raises(Rejected, match="did not run to its end"):
+        replay.finish()
 
 
 @pytest.mark.parametrize("threads", [1, 2, 5])
