@@ -1,6 +1,7 @@
 """Packed Farkas vectors at a batch of nodes, added up in limbs."""
 
 from collections.abc import Callable
+from threading import Lock
 from typing import TypeVar
 
 import numpy as np
@@ -122,21 +123,22 @@ def refute(theory: Theory, summer: Summer, step: PackedRefute) -> np.ndarray:
     multipliers, _, _ = system.arithmetic.multipliers([system.arithmetic.lift(floats)], None)
     head = theory.atom_rows(system, tuple(atoms))
     constants = view.atom_constants(head)
+    width = len(system.variables[0]) if step.clip else 0
+    clipped, lock = np.full((2, len(view.nodes.ids), width), np.inf), Lock()  # minus the lower ends, and the upper
 
-    def add(advice: Sloped) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray] | None]:
+    def add(advice: Sloped) -> np.ndarray:
         rows: Tensor = multipliers.take(np.arange(advice.sums.start, advice.sums.stop))
         value, last = view.bound_atoms(head, constants, rows, advice, advice.node)
-        box = clip(view.frames[0], last, value, advice.node) if step.clip and last and last.block == 0 else None
-        return value.floor()[:, 0], box
+        if step.clip and last and last.block == 0:
+            low, high = clip(view.frames[0], last, value, advice.node)
+            with lock:  # chunk by chunk, since a box for every sum could fill the memory
+                np.minimum.at(clipped[0], advice.node, -low)
+                np.minimum.at(clipped[1], advice.node, high)
+        return value.floor()[:, 0]
 
     best = np.full(len(view.nodes.ids), -np.inf)
-    answers = summer.map(len(system.blocks), step, node, "refute", add)
-    if answers:
-        np.maximum.at(best, node, np.concatenate([values for values, _ in answers]))
-    boxes = [box for _, box in answers if box]
-    if boxes:
-        low, high = np.full((2, len(best), boxes[0][0].shape[1]), np.inf)
-        np.minimum.at(low, node, -np.concatenate([box[0] for box in boxes]))
-        np.minimum.at(high, node, np.concatenate([box[1] for box in boxes]))
-        view.nodes.narrow(0, -low, high)
+    if values := summer.map(len(system.blocks), step, node, "refute", add):
+        np.maximum.at(best, node, np.concatenate(values))
+    if step.clip:
+        view.nodes.narrow(0, -clipped[0], clipped[1])
     return best

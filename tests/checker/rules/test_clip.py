@@ -1,3 +1,4 @@
+import tracemalloc
 from decimal import Decimal
 
 import pytest
@@ -65,3 +66,17 @@ def test_clip_accepts(problem, steps):
 @pytest.mark.parametrize(("problem", "steps", "node"), **table(NOT_CLIPPED))
 def test_clip_rejects(problem, steps, node):
     assert_rejected(check(problem, steps), node, "refute", "not contradictory")
+
+
+def test_no_box_is_kept_for_each_sum():
+    """These sums pack into a kilobyte, and their boxes would take 100 megabytes."""
+    problem = instance([([[1] * 64], [0])], (">=", [0] * 64 + [1], 60), box=[(0, 1)] * 64)
+    steps = [batch([0], refute=sums([0] * 100_000, clip=True))]
+    tracemalloc.start()
+    try:
+        report = check(problem, steps)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert_rejected(report, 0, "refute", "not contradictory")
+    assert peak < 50 << 20
