@@ -27,7 +27,9 @@ def boxes_and_verdict(path, place, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Replay, "apply", recording)
         reader = Reader(io.StringIO(path.read_text()))
-        check = Check(reader.header(), path.with_name("model.onnx"), path.with_name("property.vnnlib"), Workers(), place)
+        check = Check(
+            reader.header(), path.with_name("model.onnx"), path.with_name("property.vnnlib"), Workers(), place
+        )
         check.run(reader.steps())
     return seen, check.finish().outcome
 
