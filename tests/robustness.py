@@ -23,7 +23,7 @@ def layer(rng, *shape):
     return weights.astype(np.float32), rng.normal(0, 0.1, shape[0]).astype(np.float32)
 
 
-def convolutional_files(folder, radius=0.0115):
+def convolutional_files(folder, radius=0.0142):
     rng, net = np.random.default_rng(0), Net()
     x = net.op("Relu", net.op("Conv", net.input(1, 3, 24, 24), *layer(rng, 8, 3, 4, 4), strides=[2, 2], pads=[1] * 4))
     x = net.op("Relu", net.op("Conv", x, *layer(rng, 8, 8, 4, 4), strides=[2, 2], pads=[1] * 4))
@@ -32,7 +32,7 @@ def convolutional_files(folder, radius=0.0115):
     return write(folder, net, rng.normal(size=3 * 24 * 24), radius)
 
 
-def few_inputs_files(folder, radius=0.3):
+def few_inputs_files(folder, radius=0.32):
     rng, net = np.random.default_rng(0), Net()
     x = net.input(1, 4)
     for shape in (30, 4), (30, 30), (30, 30):

@@ -1,0 +1,107 @@
+"""Each way of bounding the root gives a proof that the checker accepts, and the plan falls back as it should."""
+
+import gzip
+import json
+
+import pytest
+
+from checker.check import check_proof
+from checker.report import Outcome
+from tests.robustness import convolutional_files, few_inputs_files, proved
+from tests.searches import rules
+from verifier import Options, Verdict, verify
+from verifier.device import Device
+from verifier.search import bounding, solver
+from verifier.search.strategy import Rooting, Strategy
+from verifier.theory import root
+
+
+def accepted(path):
+    assert check_proof(path).outcome is Outcome.PROVED
+    return rules(json.loads(path.read_text()))
+
+
+def only(monkeypatch, strategy):
+    monkeypatch.setattr(solver, "plan", lambda _: iter([strategy]))
+
+
+@pytest.mark.parametrize(
+    ("strategy", "radius", "folded"),
+    [
+        (Strategy(Rooting.INTERVALS), 0.0035, False),
+        (Strategy(Rooting.BACKWARD), 0.0135, False),
+        (Strategy(Rooting.FOLD), 0.0142, True),
+        (Strategy(Rooting.FOLD, root_steps=10), 0.0142, True),
+    ],
+)
+def test_a_convolutional_network_is_proved_by_splitting(strategy, radius, folded, tmp_path, monkeypatch):
+    only(monkeypatch, strategy)
+    path, result = proved(convolutional_files(tmp_path, radius))
+    used = accepted(path)
+    assert "packed split" in used
+    assert ("fold" in used) == folded
+    assert result.statistics.returned_leaves <= result.statistics.leaves // 10
+
+
+def test_inputs_are_split_on_a_folded_network(tmp_path, monkeypatch):
+    only(monkeypatch, Strategy(Rooting.FOLD, retighten=True))
+    assert {"fold", "packed tighten", "packed split"} <= accepted(proved(few_inputs_files(tmp_path))[0])
+
+
+def test_a_small_tree_does_without_the_fold(tmp_path):
+    assert "fold" not in accepted(proved(convolutional_files(tmp_path, 0.012))[0])
+
+
+def test_a_network_too_large_to_fold_is_still_proved(tmp_path, monkeypatch):
+    monkeypatch.setattr(root, "MAX_ENTRIES", 1000)
+    assert {"packed tighten", "packed split"} == accepted(proved(convolutional_files(tmp_path, 0.0135))[0]) - {
+        "batch",
+        "cases",
+        "packed refute",
+    }
+
+
+def test_leaves_that_the_checker_rejects_are_searched_again(tmp_path, monkeypatch):
+    """A search that closes leaves too early costs time, and nothing else."""
+    real = bounding.bound_nodes
+
+    def careless(network, domains, objective, strategy, steps):
+        bounded = real(network, domains, objective, strategy, steps)
+        if strategy.caution == 1:
+            bounded.closed[:] = bounded.summed[:] = bounded.bound.value > -0.005
+        return bounded
+
+    monkeypatch.setattr("verifier.search.expand.bound_nodes", careless)
+    path, result = proved(convolutional_files(tmp_path))
+    assert result.statistics.returned_leaves > 0
+    accepted(path)
+
+
+def test_a_search_that_closes_everything_never_gives_a_wrong_unsat(tmp_path, monkeypatch):
+    real = bounding.bound_nodes
+
+    def reckless(*arguments):
+        bounded = real(*arguments)
+        bounded.closed[:] = bounded.summed[:] = True
+        return bounded
+
+    monkeypatch.setattr("verifier.search.expand.bound_nodes", reckless)
+    monkeypatch.setattr("verifier.attack.pgd.Attack.open", lambda *_: None)
+    result = verify(*few_inputs_files(tmp_path, 0.5), options=Options(timeout=20))
+    assert result.verdict is Verdict.SAT
+    assert result.statistics.returned_leaves > 0
+
+
+@pytest.mark.parametrize("files", [convolutional_files, few_inputs_files])
+def test_the_frontier_moves_to_torch_in_mid_search(files, tmp_path, monkeypatch):
+    torch, moved = pytest.importorskip("torch"), []
+    monkeypatch.setattr(solver, "GPU_AFTER", 0)
+    monkeypatch.setattr(solver, "cuda_if_present", lambda: moved.append(True) or Device(torch, "cpu"))
+    accepted(proved(files(tmp_path))[0])
+    assert moved == [True]
+
+
+def test_packed_leaves_are_small(tmp_path):
+    path, result = proved(convolutional_files(tmp_path, 0.0144))
+    assert result.statistics.leaves > 500
+    assert len(gzip.compress(path.read_bytes())) < 200 * result.statistics.leaves
