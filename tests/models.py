@@ -43,9 +43,13 @@ class Net:
         return self.initializers[-1].name
 
     def op(self, kind, *operands, **attributes):
+        return self.several(1, kind, *operands, **attributes)[0]
+
+    def several(self, outputs, kind, *operands, **attributes):
         names = ["" if x is None else x if isinstance(x, str) else self.constant(x) for x in operands]
-        self.nodes.append(helper.make_node(kind, names, [f"t{next(self._numbers)}"], **attributes))
-        return self.nodes[-1].output[0]
+        results = [f"t{next(self._numbers)}" for _ in range(outputs)]
+        self.nodes.append(helper.make_node(kind, names, results, **attributes))
+        return results
 
     def model(self, *outputs):
         """The outputs default to the last node's."""

@@ -55,18 +55,21 @@ def lower(model: ModelProto, stored_bytes: int) -> tuple[Graph, tuple[Input, ...
                 tensors[initializer.name] = replace(stored(initializer), name=initializer.name)
 
     for proto in nodes:
-        name = build.label = proto.output[0]
-        with at(f"{proto.op_type} node {proto.name or name}"):
+        build.label = next(filter(None, proto.output))
+        with at(f"{proto.op_type} node {proto.name or build.label}"):
             operator = OPERATORS.get(proto.op_type)
             if proto.domain not in STANDARD_DOMAINS or proto.overload or operator is None:
                 domain = f" of the domain {proto.domain}" if proto.domain else ""
                 raise InputError(f"the operator {proto.op_type}{domain} is not supported")
-            if any(extra in readers for extra in proto.output[1:]):
-                raise InputError("only its first output is supported")
             node = Node(proto, opset, [tensors[source] if source else None for source in proto.input])
-            result = replace(operator(build, node), name=name)
+            computed = operator(build, node)
             node.finish()
-            tensors[name] = build.shared(result) if readers[name] > 1 else result
+            results = computed if isinstance(computed, list) else [computed]
+            if any(extra in readers for extra in proto.output[len(results) :]):
+                raise InputError("only its first output is supported")
+            for name, result in zip(proto.output, results, strict=False):
+                named = replace(result, name=name)
+                tensors[name] = build.shared(named) if readers[name] > 1 else named
 
     outputs = [tensors[info.name] for info in graph.output]
     for info, output in zip(graph.output, outputs, strict=True):

@@ -40,7 +40,8 @@ class Node:
     def __init__(self, proto: NodeProto, opset: int, inputs: Sequence[Tensor | None]) -> None:
         self.opset = opset
         self.arity = len(inputs)
-        self.results = sum(map(bool, proto.output))
+        self.outputs = len(proto.output)
+        self.results = sum(map(bool, proto.output))  # the outputs that have a name
         self._inputs = {position: tensor for position, tensor in enumerate(inputs) if tensor is not None}
         self._attributes = {attribute.name: attribute for attribute in proto.attribute}
         self._unread: set[int | str] = {*self._inputs, *self._attributes}
@@ -126,4 +127,4 @@ class Node:
         return value
 
 
-Operator = Callable[[Builder, Node], Tensor]
+Operator = Callable[[Builder, Node], Tensor | list[Tensor]]

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+from onnx.reference import ReferenceEvaluator
 
 from checker.errors import InputError
 from checker.readers.lowering import lower
 from checker.readers.operators import OPERATORS
-from tests.models import Net, run_graph, run_onnxruntime
+from tests.models import Net, run_exactly, run_graph, run_onnxruntime
 
 ROUNDS = 60
 
@@ -179,6 +180,43 @@ def concat(draw, kind):
     return net
 
 
+def split(draw, kind):
+    net, shape, count = draw.net(), draw.shape(), draw.integer(1, 4)
+    (axis,) = draw.axes(len(shape), 1)
+    given, full = draw.one(0, 1), draw.integer(1, 3)
+    lengths = [draw.integer(1, 3), *draw.integers(0, 3, count - 1)] if given else [full] * count
+    operands, attributes = [], {"axis": axis} if axis else {}
+    if given and net.opset < 13:
+        attributes["split"] = lengths
+    elif given:
+        operands = [lengths]
+    elif net.opset >= 18:
+        attributes["num_outputs"] = count
+        lengths[-1] = draw.integer(max(full - count + 1, 1), full)
+    shape[axis] = sum(lengths)
+    x = draw.one(*[draw.operand(net, *shape)] * 3, draw.floats(*shape))
+    parts = net.several(count, kind, x, *operands, **attributes)
+    used = [draw.one(*parts) for _ in range(count)]  # so some are read twice, and some never
+    shapes = [net.op("Cast", net.op("Shape", part), to=1) for part in used]
+    net.op("Concat", *(net.op("Reshape", part, [-1]) for part in used), *shapes, axis=0)
+    return net
+
+
+def reduce(draw, kind):
+    net, shape = draw.net(), draw.shape(0)
+    x = draw.one(*[draw.operand(net, *shape)] * 3, draw.floats(*shape))
+    axes, attributes = (
+        draw.axes(len(shape), draw.integer(0, len(shape))),
+        draw.one({}, {"keepdims": 0}, {"keepdims": 1}),
+    )
+    if net.opset < (13 if kind == "ReduceSum" else 18):
+        net.op(kind, x, **attributes, **({"axes": axes} if axes else {}))
+    else:
+        operands = [np.array(axes, np.int64)] if axes or draw.one(0, 1) else []
+        net.op(kind, x, *operands, **attributes, **draw.one({}, *({"noop_with_empty_axes": n} for n in (0, 1, 1))))
+    return net
+
+
 def pad(draw, kind):
     mode = draw.one("constant", "edge", "reflect", "wrap")
     net, shape = draw.net(19 if mode == "wrap" else 8), draw.integers(5, 6, draw.integer(1, 3))
@@ -275,6 +313,8 @@ MAKERS = {
         slice_: "Slice",
         gather: "Gather",
         concat: "Concat",
+        split: "Split",
+        reduce: "ReduceMean ReduceSum",
         pad: "Pad",
         shapes: "Shape",
         conv: "Conv ConvTranspose",
@@ -285,7 +325,17 @@ MAKERS = {
 }
 
 
-def compare(kind, seed):
+def run_reference(proto, points):
+    """As run_onnxruntime, by the onnx package's own definitions."""
+    shapes = {x.name: [axis.dim_value for axis in x.type.tensor_type.shape.dim] for x in proto.graph.input}
+    ends, rows = np.cumsum([np.prod(shape, dtype=int) for shape in shapes.values()]), []
+    for point in points:
+        feed = {name: part.reshape(shapes[name]) for name, part in zip(shapes, np.split(point, ends[:-1]), strict=True)}
+        rows.append(np.concatenate([np.ravel(output) for output in ReferenceEvaluator(proto).run(None, feed)]))
+    return np.array(rows)
+
+
+def compare(kind, seed, run=run_onnxruntime):
     """False if the draw is one on which runtimes differ, and was refused as such."""
     draw = Draw(seed)
     net = MAKERS[kind](draw, kind)
@@ -300,13 +350,47 @@ def compare(kind, seed):
         assert "runtimes differ" in str(error), seed
         return False
     points = draw.floats(2, graph.inputs)
-    np.testing.assert_allclose(run_graph(graph, points), run_onnxruntime(proto, points), 1e-4, 1e-4, err_msg=str(seed))
+    np.testing.assert_allclose(run_graph(graph, points), run(proto, points), 1e-4, 1e-4, err_msg=str(seed))
     return True
 
 
 @pytest.mark.parametrize("kind", MAKERS)
 def test_agrees_with_onnxruntime(kind):
     assert sum(compare(kind, seed) for seed in range(ROUNDS)) > ROUNDS * 2 // 3
+
+
+@pytest.mark.parametrize("kind", ["ReduceMean", "ReduceSum", "Split"])
+def test_agrees_with_the_reference(kind):
+    assert all(compare(kind, seed, run_reference) for seed in range(ROUNDS))
+
+
+def test_a_mean_is_exact():
+    net = Net()
+    net.op("ReduceMean", net.input(3))
+    ((top, bottom),) = run_exactly(lower(net.model(), 0)[0], [1, 0, 0])
+    assert 3 * top == bottom
+
+
+@pytest.mark.parametrize(
+    ("opset", "operands", "attributes", "message"),
+    [
+        (13, [], {}, "do not divide"),
+        (13, [[2, 2]], {}, "do not divide"),
+        (13, [[2, 2, 1]], {}, "do not divide"),
+        (13, [[3, 2, -1]], {}, "do not divide"),
+        (13, [[1, 1, 2]], {"num_outputs": 3}, "num_outputs is not supported in opset 13"),
+        (13, [[1, 1, 2]], {"axis": 1}, "out of bounds"),
+        (18, [], {}, "exactly one"),
+        (18, [[1, 1, 2]], {"num_outputs": 3}, "exactly one"),
+        (18, [], {"num_outputs": 2}, "does not match"),
+        (18, [], {"num_outputs": 3}, "leaves nothing"),
+    ],
+)
+def test_a_bad_split_is_refused(opset, operands, attributes, message):
+    net = Net(opset)
+    net.several(3, "Split", net.input(4), *operands, **attributes)
+    with pytest.raises(InputError, match=message):
+        lower(net.model(), 0)
 
 
 def test_every_operator_is_drawn():

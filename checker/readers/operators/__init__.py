@@ -1,4 +1,4 @@
-"""The ONNX operators that can be read: one function for each, from a node to the tensor that it computes."""
+"""The ONNX operators that can be read: one function for each, from a node to what it computes."""
 
 from checker.readers.node import Operator
 from checker.readers.operators import arithmetic, folding, layout, normalization, pooling, windows
@@ -26,10 +26,13 @@ OPERATORS: dict[str, Operator] = {
     "Mul": arithmetic.mul,
     "Neg": arithmetic.neg,
     "Pad": layout.pad,
+    "ReduceMean": pooling.reduce_mean,
+    "ReduceSum": pooling.reduce_sum,
     "Relu": arithmetic.relu,
     "Reshape": layout.reshape,
     "Shape": folding.shape,
     "Slice": layout.slice_,
+    "Split": layout.split,
     "Squeeze": layout.squeeze,
     "Sub": arithmetic.sub,
     "Transpose": layout.transpose,

@@ -1,6 +1,8 @@
 """Operators that only move, copy or drop entries."""
 
 import math
+from itertools import accumulate, pairwise
+from operator import itemgetter
 from typing import Any, cast
 
 import numpy as np
@@ -97,6 +99,27 @@ def gather(build: Builder, node: Node) -> Tensor:
 def concat(build: Builder, node: Node) -> Tensor:
     rank = len(node.tensor(0).shape)
     return build.concatenated(node.alike(*range(node.arity)), normalize_axis_index(node.integer("axis"), rank))
+
+
+def split(build: Builder, node: Node) -> list[Tensor]:
+    x = node.tensor(0)
+    axis = normalize_axis_index(node.integer("axis", 0), len(x.shape))
+    length, count, key = x.shape[axis], node.outputs, "split" if node.opset < 13 else 1
+    if node.opset >= 18 and node.has(key) == node.has("num_outputs"):
+        raise InputError("it needs exactly one of split and num_outputs")
+    if node.opset >= 18 and node.has("num_outputs"):
+        if (declared := node.integer("num_outputs")) != count:
+            raise InputError(f"num_outputs={declared} does not match its {count} outputs")
+        full = -(-length // count)
+        lengths = [full] * (count - 1) + [length - full * (count - 1)]
+        if lengths[-1] < 1:
+            raise InputError(f"num_outputs={count} leaves nothing of a length of {length} for the last part")
+    else:
+        lengths = node.integers(key, [length // count] * count)
+    if len(lengths) != count or min(lengths) < 0 or sum(lengths) != length:
+        raise InputError(f"the parts {lengths} do not divide a length of {length} among {count} outputs")
+    parts = (slice(start, end) for start, end in pairwise(accumulate(lengths, initial=0)))
+    return [build.moved(x, itemgetter((slice(None),) * axis + (part,))) for part in parts]
 
 
 def pad(build: Builder, node: Node) -> Tensor:

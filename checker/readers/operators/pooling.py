@@ -1,8 +1,10 @@
-"""Average and maximum pools."""
+"""Pools, and sums and means over axes."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.stride_tricks import sliding_window_view
 
 from checker.errors import InputError
@@ -25,8 +27,15 @@ def average_pool(build: Builder, node: Node) -> Tensor:
 
 def global_average_pool(build: Builder, node: Node) -> Tensor:
     x = image(node)
-    table = np.arange(x.size).reshape(*x.shape[:2], *[1] * len(x.shape[2:]), -1)
-    return _average(build, x, table, np.full(table.shape[:-1], table.shape[-1]))
+    return _reduced(build, x, range(2, len(x.shape)), keep=True, mean=True)
+
+
+def reduce_mean(build: Builder, node: Node) -> Tensor:
+    return _reduced(build, node.real(0), _axes(node, 18), keep=node.flag("keepdims", True), mean=True)
+
+
+def reduce_sum(build: Builder, node: Node) -> Tensor:
+    return _reduced(build, node.real(0), _axes(node, 13), keep=node.flag("keepdims", True), mean=False)
 
 
 def max_pool(build: Builder, node: Node) -> Tensor:
@@ -74,6 +83,23 @@ def _table(node: Node, x: Tensor) -> np.ndarray:
     if table.max(-1).min() < 0:
         raise InputError("a window that holds only padding is not supported")
     return table
+
+
+def _axes(node: Node, input_since: int) -> Sequence[int]:
+    """The axes of a reduction. The opset that made them an input also brought noop_with_empty_axes."""
+    rank, old = len(node.tensor(0).shape), node.opset < input_since
+    axes = normalize_axis_tuple(node.integers("axes" if old else 1, []), rank)
+    noop = not old and node.flag("noop_with_empty_axes")
+    return axes if axes or noop else range(rank)
+
+
+def _reduced(build: Builder, x: Tensor, axes: Sequence[int], *, keep: bool, mean: bool) -> Tensor:
+    if not x.size:
+        raise InputError(f"its input {list(x.shape)} is empty")
+    others = [axis for axis in range(len(x.shape)) if axis not in axes]
+    shape = [length if axis in others else 1 for axis, length in enumerate(x.shape) if keep or axis in others]
+    table = np.arange(x.size).reshape(x.shape).transpose([*others, *axes]).reshape(*shape, -1)
+    return _average(build, x, table, np.full(shape, table.shape[-1] if mean else 1))
 
 
 def _average(build: Builder, x: Tensor, table: np.ndarray, divisors: np.ndarray) -> Tensor:
