@@ -9,14 +9,14 @@ from onnx import ModelProto
 
 from checker.errors import InputError
 from checker.readers.files import read_bytes
+from checker.readers.model import external_tensors
 
 
 def model_files(model: Path) -> list[Path]:
     """The model and its external weights. What is wrong with a model is left for the checker's reader to say."""
     locations: set[str] = set()
     with suppress(InputError, DecodeError):
-        graph = ModelProto.FromString(read_bytes(model)).graph
-        tensors = [*graph.initializer, *(attribute.t for node in graph.node for attribute in node.attribute)]
+        tensors = external_tensors(ModelProto.FromString(read_bytes(model)))
         locations = {str(entry.value) for t in tensors for entry in t.external_data if entry.key == "location"}
     weights = (model.parent / location for location in sorted(locations))
     return [model, *(file for file in weights if os.path.isfile(file))]

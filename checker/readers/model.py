@@ -12,7 +12,7 @@ from checker.graph import Graph
 from checker.readers.files import MAX_BYTES, read_bytes, reading, sha256
 from checker.readers.lowering import Input, at, lower
 
-__all__ = ["Input", "Model", "read_model"]
+__all__ = ["Input", "Model", "external_tensors", "read_model"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,20 +33,25 @@ def read_model(path: Path) -> Model:
             raise InputError("not an ONNX model, or a damaged one") from error
         if not proto.HasField("graph"):
             raise InputError("not an ONNX model: it has no graph")
+        digest, model_bytes = sha256(data), len(data)
+        del data  # the proto has its own copy, and lowering makes another
         external, external_bytes = _load_external(proto, path.parent.resolve())
-        graph, inputs = lower(proto, len(data) + external_bytes)
-    return Model(graph, sha256(data), external, proto, inputs)
+        graph, inputs = lower(proto, model_bytes + external_bytes)
+    return Model(graph, digest, external, proto, inputs)
+
+
+def external_tensors(proto: ModelProto) -> list[TensorProto]:
+    attributes = [attribute.t for node in proto.graph.node for attribute in node.attribute]
+    tensors = [*proto.graph.initializer, *attributes]
+    return [tensor for tensor in tensors if tensor.data_location == TensorProto.EXTERNAL]
 
 
 def _load_external(proto: ModelProto, folder: Path) -> tuple[dict[str, str], int]:
     """Moves external weights into the proto. Returns the hash of each file, and their total size."""
-    attributes = [attribute.t for node in proto.graph.node for attribute in node.attribute]
     files: dict[Path, tuple[bytes, str]] = {}
     hashes = {}
     read = loaded = 0
-    for tensor in [*proto.graph.initializer, *attributes]:
-        if tensor.data_location != TensorProto.EXTERNAL:
-            continue
+    for tensor in external_tensors(proto):
         with at(f"external data of {tensor.name}"):
             fields = {entry.key: entry.value for entry in tensor.external_data}
             if len(fields) != len(tensor.external_data) or fields.keys() - {"location", "offset", "length", "checksum"}:
