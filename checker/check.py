@@ -2,6 +2,7 @@
 
 import io
 import os
+import stat
 import time
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,7 +13,7 @@ from typing import BinaryIO, cast
 from checker.arrays import Placer
 from checker.certificate import File, Header, Step, ratio
 from checker.devices import placer
-from checker.errors import Rejected
+from checker.errors import InputError, Rejected
 from checker.problem import Problem
 from checker.rational import Rational
 from checker.readers.files import open_binary, reading
@@ -42,7 +43,7 @@ def check_proof(
         try:
             reader = Reader(io.TextIOWrapper(cast(BinaryIO, stream), "utf-8-sig", newline=""))
             header = reader.header()
-            files = found(model, folder, header.model), found(property, folder, header.property)
+            files = found("model", model, folder, header.model), found("property", property, folder, header.property)
             report = replace(report, model=files[0], property=files[1])
             check = Check(header, *files, pool, place)
             report = check.report
@@ -53,7 +54,7 @@ def check_proof(
     return replace(report, seconds=time.perf_counter() - start)
 
 
-def found(given: str | Path | None, folder: Path, named: File) -> Path:
+def found(what: str, given: str | Path | None, folder: Path, named: File) -> Path:
     if given is not None:
         return Path(given)
     try:
@@ -61,7 +62,16 @@ def found(given: str | Path | None, folder: Path, named: File) -> Path:
             raise Rejected("format", "a path holds a NUL character")
     except UnicodeEncodeError:
         raise Rejected("format", "a path holds a character that no file's name can") from None
-    return Path(os.path.normpath(folder.resolve() / named.path))
+    path = Path(os.path.normpath(folder.resolve() / named.path))
+    try:
+        with reading(path):
+            if not stat.S_ISREG(path.stat().st_mode):  # a pipe or a device could block for ever
+                raise InputError(f"{path} is not a regular file")
+            path.open("rb").close()
+    except InputError as error:
+        hint = f"if the {what} is not where the certificate says, give its path with --{what} ({what}= in Python)"
+        raise InputError(f"{error}; {hint}") from error
+    return path
 
 
 class Check:
@@ -70,11 +80,17 @@ class Check:
     def __init__(self, header: Header, model_path: Path, property_path: Path, pool: Workers, place: Placer) -> None:
         model, property = read_model(model_path), read_property(property_path)
         for what, path, same in (
-            ("model", model_path, (model.sha256, model.external) == (header.model.sha256, header.external_data)),
+            ("model", model_path, model.sha256 == header.model.sha256),
             ("property", property_path, property.sha256 == header.property.sha256),
         ):
             if not same:
                 raise Rejected("hash", f"the certificate is about another {what} than {path}: the SHA-256 differs")
+        if model.external.keys() != header.external_data.keys():
+            raise Rejected("hash", f"the certificate lists other weight files than those of {model_path}")
+        for location, digest in model.external.items():
+            if digest != header.external_data[location]:
+                path = model_path.parent / location
+                raise Rejected("hash", f"the certificate is about other weights than {path}: the SHA-256 differs")
         self.header, self.problem, self.pool, self.place = header, Problem.of(model, property), pool, place
         self.report = Report(Outcome.REJECTED, model_path, property_path, model.sha256, property.sha256)
 

@@ -36,10 +36,10 @@ class Reader:
 
     def header(self) -> Header:
         self.expect("{")
-        self.key("header")
+        self.key("header", "first")
         header = validated(adapter(Header), self.value(), "the header")
         self.expect(",")
-        self.key("steps")
+        self.key("steps", "second")
         self.expect("[")
         return header
 
@@ -81,9 +81,9 @@ class Reader:
             raise Rejected("format", f"expected {wanted}, but found {got}")
         self.place += len(token)
 
-    def key(self, name: str) -> None:
+    def key(self, name: str, rank: str) -> None:
         if self.value() != name:
-            raise Rejected("format", f'expected the key "{name}"')
+            raise Rejected("format", f'expected the key "{name}", which has to come {rank}')
         self.expect(":")
 
     def value(self) -> Any:

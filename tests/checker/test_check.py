@@ -2,12 +2,13 @@
 
 import gzip
 import hashlib
+import os
 from decimal import Decimal
 
 import onnx
 import pytest
 
-from checker.errors import Exit
+from checker.errors import Exit, InputError
 from checker.report import Outcome
 from tests.certificates import (
     RAMP,
@@ -146,6 +147,23 @@ def test_a_path_that_no_file_can_have_is_rejected(certificate, path):
     assert_rejected(check_document(certificate), None, "format", "path")
 
 
+@pytest.mark.parametrize("what", ["model", "property"])
+@pytest.mark.parametrize(
+    ("make", "said"), [(lambda _: None, "No such file"), (os.mkfifo, "not a regular"), (os.mkdir, "not a regular")]
+)
+def test_a_named_file_that_cannot_be_read_points_to_the_flag(certificate, tmp_path, what, make, said):
+    make(tmp_path / "other")
+    real, certificate["header"][what]["path"] = certificate["header"][what]["path"], str(tmp_path / "other")
+    with pytest.raises(InputError, match=f"{said}.* --{what} "):
+        check_document(certificate)
+    assert check_document(certificate, **{what: real}).outcome is Outcome.PROVED
+
+
+def test_a_given_file_that_cannot_be_read_gets_no_hint(certificate, tmp_path):
+    with pytest.raises(InputError, match=r"No such file or directory$"):
+        check_document(certificate, model=tmp_path / "missing")
+
+
 def test_a_changed_property_is_rejected_even_if_the_steps_hold(certificate, tmp_path):
     (tmp_path / "property.vnnlib").write_text(FAR.vnnlib() + "; a comment\n")
     assert_rejected(check_document(certificate), None, "hash", "another property")
@@ -170,6 +188,6 @@ def test_external_weights_are_held_to_their_hash(tmp_path):
     recorded = {weights.name: hashlib.sha256(weights.read_bytes()).hexdigest()}
     certificate = document(model, property, [refute(0, {0: 1})], external_data=recorded)
     assert check_document(certificate).outcome is Outcome.PROVED
-    assert_rejected(check_document(document(model, property, certificate["steps"])), None, "hash", "another model")
+    assert_rejected(check_document(document(model, property, certificate["steps"])), None, "hash", "weight files")
     weights.write_bytes(bytes(weights.stat().st_size))
-    assert_rejected(check_document(certificate), None, "hash", "another model")
+    assert_rejected(check_document(certificate), None, "hash", f"other weights than {weights}:")

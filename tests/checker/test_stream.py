@@ -46,7 +46,7 @@ EDITS = {
     "trailing text": ("}]}", "}]} unsat", "the end of the file"),
     "a second document": ("}]}", "}]}{}", "the end of the file"),
     "more steps after the steps": ("}]}", '}], "steps": []}', "expected '}'"),
-    "steps before the header": ('{"header"', '{"steps": [], "header"', 'the key "header"'),
+    "steps before the header": ('{"header"', '{"steps": [], "header"', '"header", which has to come first'),
 }
 
 ONE_NODE = zlib.compress((0).to_bytes(4, "little"))
