@@ -13,6 +13,7 @@ from checker.report import Outcome
 from checker.workers import workers
 from verifier.attack.judge import Judge, Violated
 from verifier.clock import Clock, GiveUp, Timeout
+from verifier.files import file_path
 from verifier.options import Options
 from verifier.proof.writer import Proof, Subject
 from verifier.result import Progress, Result, Statistics, Verdict
@@ -35,8 +36,8 @@ def verify(
     clock, statistics = Clock(options.timeout), Statistics()
     progress = progress or (lambda _: None)
     progress(Progress("read", 0.0))
-    model, property = Path(model), Path(property)
-    subject = Subject(read_problem(model, property), model, property, None if proof is None else Path(proof))
+    model, property, proof = Path(model), Path(property), None if proof is None else file_path(proof)
+    subject = Subject(read_problem(model, property), model, property, proof)
     require_writable(subject)
     statistics.read_seconds = clock.elapsed()
     with workers(options.threads, clock.check) as pool, np.errstate(all="ignore"):
@@ -90,5 +91,10 @@ def require_writable(subject: Subject) -> None:
         raise InputError(f"the certificate would overwrite {path}, which is an input")
     if path.is_dir():
         raise InputError(f"cannot write the certificate to {path}, which is a folder")
-    if not path.parent.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
-        raise InputError(f"cannot write {path}: its folder is missing, or writing is not permitted")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise InputError(f"cannot write {path}: writing is not permitted")
+    if path.is_file() or not path.exists():
+        # Unlike a device or a pipe, a file is replaced by a new one, made in the folder that links lead to.
+        folder = Path(os.path.realpath(path)).parent
+        if not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise InputError(f"cannot write {path}: the folder {folder} is missing, or writing there is not permitted")

@@ -1,5 +1,6 @@
 """Reading and writing the user's lists and reports, with errors that name the file."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,13 @@ def read_text(path: Path) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text") from error
+
+
+def file_path(path: str | Path) -> Path:
+    """Path drops a final slash or dot, so a folder's name would otherwise become a file's."""
+    if os.path.basename(path) in ("", "."):
+        raise InputError(f"{str(path)!r} does not end in the name of a file")
+    return Path(path)
 
 
 def make_folder(path: Path) -> None:

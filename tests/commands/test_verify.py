@@ -1,12 +1,15 @@
 import gzip
 import json
 import math
+import os
 import re
+from pathlib import Path
 
 import pytest
 
+from checker.errors import InputError
 from tests.commands.running import call, raiser, snapshot
-from verifier import Result, Verdict, Witness
+from verifier import Result, Verdict, Witness, api
 from verifier.cli import output
 
 
@@ -109,3 +112,29 @@ def test_an_internal_error_is_never_a_verdict(monkeypatch, error):
     monkeypatch.setattr("verifier.api.verify", raiser(error))
     run = call("verify m.onnx safe.vnnlib")
     assert (run.returncode, run.stdout, len(run.stderr.splitlines())) == (4, "", 1)
+
+
+@pytest.mark.parametrize("proof", ["locked/old.json", "locked/new.json", "link.json", "locked.json"])
+def test_a_certificate_that_cannot_be_written_is_refused_before_the_search(folder, monkeypatch, proof):
+    (folder / "locked").mkdir()
+    for name in "locked/old.json", "locked.json":
+        (folder / name).touch()
+    (folder / "link.json").symlink_to("locked/old.json")
+    monkeypatch.setattr(os, "access", lambda path, mode: Path(path).stem != "locked")  # root ignores permissions
+    monkeypatch.setattr(api, "decide", lambda run: pytest.fail("the search began"))
+    with pytest.raises(InputError, match="not permitted"):
+        api.verify("m.onnx", "safe.vnnlib", proof=proof)
+
+
+def test_a_pipe_needs_no_writable_folder(folder, monkeypatch):
+    os.mkfifo(folder / "pipe")
+    monkeypatch.setattr(os, "access", lambda path, mode: not os.path.isdir(path))
+    monkeypatch.setattr(api, "decide", lambda run: (Result(Verdict.UNKNOWN), None))
+    assert api.verify("m.onnx", "safe.vnnlib", proof="pipe").verdict is Verdict.UNKNOWN
+
+
+@pytest.mark.parametrize("proof", ["new/", "new/.", ""])
+def test_the_api_takes_no_folder_for_a_file(folder, proof):
+    with pytest.raises(InputError, match="name of a file"):
+        api.verify("m.onnx", "safe.vnnlib", proof=proof)
+    assert not (folder / "new").exists()

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import argparse
 import math
-import os
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from checker.command import Parser
+from checker.errors import InputError
+from verifier.files import file_path
 
 if TYPE_CHECKING:
     from verifier.options import Options
@@ -32,9 +33,10 @@ def options_of(args: argparse.Namespace) -> Options:
 
 
 def file_to_write(text: str) -> str:
-    """Path drops a final slash, so a folder's name would otherwise become a file's."""
-    if not os.path.basename(text):
-        raise argparse.ArgumentTypeError(f"{text!r} does not end in the name of a file")
+    try:
+        file_path(text)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error  # so that the message names the flag
     return text
 
 
