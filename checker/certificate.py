@@ -14,6 +14,7 @@ from checker.errors import Rejected
 from checker.rational import Ratio
 
 MAX_ENTRIES = 1 << 28  # of one array
+MAX_SHAVED = 1 << 12  # bounds in one step, since each child has a box of its own
 SLOPE_ONE = 128  # a slope is a byte over this
 ANY_INDEX = 1 << 31
 
@@ -98,12 +99,23 @@ class Tighten(Part):
     rows: dict[str, list[Number]] = {}
 
 
+class Shave(Part):
+    """The node stays, with new bounds. What lies beyond each of them becomes a child."""
+
+    rule: Literal["shave"]
+    node: Index
+    variables: Packed = Field(description="int32 [bounds]")
+    upper: Packed = Field(description="uint8 [bounds]: 1 for an upper bound, and 0 for a lower one")
+    points: Packed = Field(description="float32 [bounds]")
+    children: Packed = Field(description="int32 [bounds]")
+
+
 class Fold(Part):
-    """From here on, packed steps see only these variables. The others are substituted away."""
+    """Until the next fold, packed steps see only these variables. The others are substituted away."""
 
     rule: Literal["fold"]
     node: Index
-    keep: Packed = Field(description="int32 variables")
+    keep: Packed | None = Field(default=None, description="int32 variables; by default all")
 
 
 class Slopes(Part):
@@ -160,7 +172,7 @@ class Batch(Part):
     stay: Packed | None = Field(default=None, description="int32: places of the nodes that stay open for a later step")
 
 
-Step = Annotated[Cases | Split | Refute | Tighten | Fold | Batch, Field(discriminator="rule")]
+Step = Annotated[Cases | Split | Shave | Refute | Tighten | Fold | Batch, Field(discriminator="rule")]
 
 
 class Certificate(Part):

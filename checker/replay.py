@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from checker.certificate import ANY_INDEX, Batch, Cases, Fold, Refute, Split, Step, Tighten, unpack_indices
+from checker.certificate import ANY_INDEX, Batch, Cases, Fold, Refute, Shave, Split, Step, Tighten, unpack_indices
 from checker.errors import Rejected
 from checker.nodes import Nodes, OpenNodes
 from checker.rules import fold, packed, splits, written
@@ -67,7 +67,7 @@ class Replay:
                 self.unrefuted.update(zip(left.unrefuted.ids.tolist(), left.reasons, strict=True))
                 self.require_refuted(MAX_UNREFUTED)
             self.leaves += left.leaves
-            if not isinstance(step, Cases | Split):
+            if not isinstance(step, Cases | Split | Shave):
                 self.arithmetic.add("limbs" if isinstance(step, Batch | Fold) else "rationals")
         wave.clear()
 
@@ -84,6 +84,8 @@ class Replay:
                     return splits.cases(self.theory, step, nodes)
                 case Split():
                     return splits.split(self.theory, step, nodes)
+                case Shave():
+                    return splits.shave(self.theory, step, nodes)
                 case Refute():
                     return written.refute(self.theory, step, nodes)
                 case Tighten():

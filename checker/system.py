@@ -35,6 +35,7 @@ class System:
     arithmetic: Arithmetic
     blocks: list[Rows]
     variables: list[np.ndarray]  # each block's, by their numbers in the graph, ascending: a fold drops some
+    first_output: int
 
     @staticmethod
     def of(graph: Graph, arithmetic: Arithmetic) -> "System":
@@ -44,7 +45,9 @@ class System:
             )
             for block in graph.blocks
         ]
-        return System(arithmetic, blocks, np.split(np.arange(graph.starts[-1]), graph.starts[1:-1]))
+        return System(
+            arithmetic, blocks, np.split(np.arange(graph.starts[-1]), graph.starts[1:-1]), int(graph.starts[-2])
+        )
 
     def locate(self, variables: np.ndarray, rule: str) -> dict[int, tuple[np.ndarray, np.ndarray]]:
         """For each block that has some of these variables: their places in the list, and their columns."""
@@ -70,7 +73,7 @@ class System:
 
     def matrix(self, source: int, height: int, entries: list[tuple[int, int, Decimal]]) -> Term:
         rows, indices, values = zip(*entries, strict=True)
-        first = self.variables[source][0] if source else 0  # the outputs are never folded away
+        first = self.first_output if source else 0
         ((_, columns),) = self.locate(np.array(indices) + first, "refute").values()
         exact = Rational.of_decimals(values)
         ints = np.zeros((height, len(self.variables[source])), dtype=object)

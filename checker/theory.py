@@ -31,7 +31,7 @@ class Theory:
     def __init__(self, problem: Problem, inputs_only: bool = False, placer: Placer = np.asarray) -> None:
         """With `inputs_only`, no atom that mentions an output may be used."""
         self.problem, self.inputs_only = problem, inputs_only
-        self.packed = System.of(problem.graph, Limbs(placer))  # a fold replaces it
+        self.packed = self.whole = System.of(problem.graph, Limbs(placer))  # a fold replaces the first
         self.before_fold: list[Box] | None = None
         self.owner = {atom: k for k, case in enumerate(problem.formula.cases) for atom in case.atoms}
         self.atom_rows = lru_cache(256)(self.build_atom_rows)

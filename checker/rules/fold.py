@@ -20,7 +20,7 @@ from checker.graph import Array, Term
 from checker.linear import Dense
 from checker.nodes import Nodes
 from checker.rules.packed import Summer
-from checker.system import Rows, System
+from checker.system import Rows
 from checker.theory import Remainder, Theory
 from checker.tiled import Tiled
 from checker.view import View
@@ -51,18 +51,18 @@ class Stopping:
 
 def fold(theory: Theory, step: Fold, node: Nodes, workers: Workers) -> Remainder:
     """The caller sees to it that no other node is open: the new rows hold only inside this one's boxes."""
-    system = theory.packed
-    if theory.before_fold is not None:
-        raise Rejected("fold", "there has been one already")
+    system, node = theory.whole, theory.unfolded(node)
+    theory.packed, theory.before_fold = system, None
+    theory.atom_rows.cache_clear()
+    if step.keep is None:
+        return Remainder(staying=node)
     located = system.locate(unpack_indices(step.keep, ANY_INDEX, distinct=True), "fold")
     listed = [located[block][1] if block in located else np.zeros(0, int) for block in range(len(system.blocks))]
     keep = [np.sort(columns) for columns in listed]
-    if len(keep[-1]) != len(system.variables[-1]):
-        raise Rejected("fold", "it drops an output")
     summer = Summer(View(system, node), workers)
     blocks = [system.blocks[0], *(folded_rows(summer, block, listed[block], keep) for block in range(1, len(keep)))]
     variables = [present[kept] for present, kept in zip(system.variables, keep, strict=True)]
-    theory.packed, theory.before_fold = System(system.arithmetic, blocks, variables), node.boxes
+    theory.packed, theory.before_fold = replace(system, blocks=blocks, variables=variables), node.boxes
     boxes = [(low[:, kept], high[:, kept]) for (low, high), kept in zip(node.boxes, keep, strict=True)]
     return Remainder(staying=Nodes(node.ids, boxes, node.cases))
 

@@ -2,7 +2,18 @@
 
 import numpy as np
 
-from checker.certificate import ANY_INDEX, Cases, PackedSplit, Split, Variable, ratio, unpack, unpack_indices
+from checker.certificate import (
+    ANY_INDEX,
+    MAX_SHAVED,
+    Cases,
+    PackedSplit,
+    Shave,
+    Split,
+    Variable,
+    ratio,
+    unpack,
+    unpack_indices,
+)
 from checker.errors import Rejected
 from checker.nodes import Nodes
 from checker.problem import outward
@@ -55,6 +66,20 @@ def packed_split(theory: Theory, step: PackedSplit, nodes: Nodes) -> tuple[np.nd
     points = unpack(step.points, "<f4", places.shape).astype(np.float64)
     ids = unpack_indices(step.children, ANY_INDEX, (2, len(places)))
     return places, halves(theory, nodes.select(places), variables, np.stack([points, points]), ids)
+
+
+def shave(theory: Theory, step: Shave, node: Nodes) -> Remainder:
+    """A point that is in none of the children meets all the bounds."""
+    variables = unpack_indices(step.variables, ANY_INDEX)
+    upper, points = unpack(step.upper, "u1", variables.shape) != 0, unpack(step.points, "<f4", variables.shape)
+    if not 0 < len(variables) <= MAX_SHAVED or len(np.unique(2 * variables + upper)) != len(variables):
+        raise Rejected("shave", f"it needs from 1 to {MAX_SHAVED} bounds, and none twice")
+    children = node.select(np.zeros(len(variables), int))
+    children.ids = unpack_indices(step.children, ANY_INDEX, variables.shape)
+    for block, (places, columns) in theory.packed.locate(variables, "shave").items():
+        children.narrow_at(block, places, columns, ~upper[places], points[places])
+        node.narrow_at(block, places * 0, columns, upper[places], points[places])
+    return Remainder(children, staying=node)
 
 
 def number(theory: Theory, variable: Variable, rule: str) -> tuple[int, int]:

@@ -2,11 +2,12 @@
 
 import base64
 import zlib
+from collections.abc import Iterator
 
 import numpy as np
 
 from checker.arrays import host
-from checker.certificate import SLOPE_ONE, Batch, Fold, Offsets, PackedRefute, PackedSplit, PackedTighten, Slopes
+from checker.certificate import SLOPE_ONE, Batch, Fold, Offsets, PackedRefute, PackedSplit, PackedTighten, Part, Slopes
 from checker.graph import Array, Graph
 from verifier.search.bounding import Bounded
 from verifier.theory.floats import places
@@ -27,29 +28,25 @@ def slopes(variables: np.ndarray, values: Array) -> Slopes:
     )
 
 
-def offsets(variables: np.ndarray, values: Array) -> Offsets | None:
-    sums, columns = host(values).nonzero()
-    order = np.lexsort((variables[columns], sums))
-    sums, columns = sums[order], columns[order]
-    return (
-        Offsets(sums=pack(sums), variables=pack(variables[columns]), values=pack(host(values)[sums, columns], "<f4"))
-        if len(sums)
-        else None
-    )
+def offsets(sums: np.ndarray, variables: np.ndarray, values: np.ndarray) -> Offsets:
+    order = np.lexsort((variables, sums))
+    return Offsets(sums=pack(sums[order]), variables=pack(variables[order]), values=pack(values[order], "<f4"))
 
 
-def root_step(claims: list[Claims]) -> Batch:
-    tighten = [
-        PackedTighten(
-            variables=pack(part.variables), sides=pack(part.sides, "u1"), slopes=part.slopes and slopes(*part.slopes)
-        )
-        for part in claims
-    ]
-    return Batch(rule="batch", nodes=pack(np.zeros(1)), intervals=True, tighten=tighten, stay=pack(np.zeros(1)))
+def root_steps(claims: list[Claims | list[Part]]) -> Iterator[Part]:
+    """Neighbouring claims share a step. A list is steps that are ready, and that need the claims before it."""
+    tighten: list[PackedTighten] = []
+    for part in [*claims, []]:
+        if isinstance(part, Claims):
+            sloped = part.slopes and slopes(*part.slopes)
+            tighten.append(PackedTighten(variables=pack(part.variables), sides=pack(part.sides, "u1"), slopes=sloped))
+        else:
+            yield Batch(rule="batch", nodes=pack(np.zeros(1)), intervals=True, tighten=tighten, stay=pack(np.zeros(1)))
+            yield from part
+            tighten = []
 
 
-def fold_step(network: Network, graph: Graph) -> Fold:
-    keep = np.concatenate([network.variables, np.arange(*graph.starts[-2:])])
+def fold_step(keep: np.ndarray, graph: Graph) -> Fold:
     return Fold(rule="fold", node=0, keep=pack(keep[np.argsort(places(graph)[keep], kind="stable")]))
 
 
@@ -88,11 +85,13 @@ def refutation(network: Network, bounded: Bounded, atoms: tuple[int, ...]) -> Pa
     if not len(nodes):
         return None
     hidden, domains, bound = network.variables[network.inputs :], bounded.domains, bounded.bound
+    values = host(domains.neurons[nodes] * -bounded.boxes.side[nodes])
+    sums, columns = values.nonzero()
     return PackedRefute(
         nodes=pack(nodes),
         atoms=pack(np.array(atoms)),
         multipliers=pack(bounded.objective.multipliers(network.device, domains.logits)[nodes], "<f4"),
         clip=not bounded.closed[nodes].all(),
         slopes=slopes(hidden, bound.slope[nodes]),
-        offsets=offsets(hidden, domains.neurons[nodes] * -bounded.boxes.side[nodes]),
+        offsets=offsets(sums, hidden[columns], values[sums, columns]) if len(sums) else None,
     )

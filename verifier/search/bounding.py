@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from checker.arrays import dot, positive
+from checker.arrays import dot
 from checker.graph import Array
 from verifier.search.frontier import Domains
 from verifier.search.strategy import Strategy
@@ -20,6 +20,7 @@ STALLED_PACE = 0.6  # scales Adam's rates for each round in which a node has not
 
 @dataclass(frozen=True)
 class Bounded:
+    strategy: Strategy
     domains: Domains  # with narrowed boxes and better parameters
     boxes: Boxes  # before clipping
     objective: Objective
@@ -45,7 +46,7 @@ def bound_nodes(network: Network, domains: Domains, objective: Objective, strate
         noise = dot(abs(bound.planes.on_inputs), on_inputs) + dot(abs(bound.met), on_neurons)
         return strategy.caution * (noise + FLOAT_NOISE * abs(bound.planes.constant)) + 1e-30
 
-    start = Parameters(inherited(network, boxes, domains.neurons), domains.logits)
+    start = Parameters(domains.neurons * (boxes.unstable + abs(boxes.side)), domains.logits)
     pace = STALLED_PACE ** device.floats(domains.stalls)[:, None]
     best, mean_z = ascend(network, boxes, objective, start, steps, margin, pace)
     bound = evaluate(network, boxes, objective.goal(network, best.logits), best.neurons)
@@ -56,10 +57,4 @@ def bound_nodes(network: Network, domains: Domains, objective: Objective, strate
         closed = closed | (low - high > CROSSING * strategy.caution * (abs(low) + abs(high)) + 1e-20).any(1)
         summed = summed | clip(device, low[:, :inputs], high[:, :inputs], bound.planes.on_inputs, needed - bound.value)
     domains = replace(domains, neurons=best.neurons, logits=best.logits)
-    return Bounded(domains, boxes, objective, bound, needed, mean_z, closed, summed, tightened)
-
-
-def inherited(network: Network, boxes: Boxes, neurons: Array) -> Array:
-    """The parents' parameters, as far as they still apply. A negative one stands for none."""
-    default = network.device.floats((neurons < 0) & (boxes.chord > 0.5))
-    return (positive(neurons) + default).clip(max=1) * boxes.unstable + positive(neurons) * abs(boxes.side)
+    return Bounded(strategy, domains, boxes, objective, bound, needed, mean_z, closed, summed, tightened)

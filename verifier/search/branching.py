@@ -28,7 +28,9 @@ def decide(network: Network, bounded: Bounded, nodes: Array) -> Decisions:
     if not len(nodes):
         return Decisions(nodes, device.zeros(0))
     if not bounded.tightened:
-        return Decisions(inputs + look_ahead(network, bounded, nodes), device.zeros(len(nodes)))
+        scores = promise(bounded, nodes)
+        neuron = look_ahead(network, bounded, nodes, scores) if bounded.strategy.look_ahead else scores.argmax(1)
+        return Decisions(inputs + neuron, device.zeros(len(nodes)))
     low, high = bounded.domains.low[nodes, :inputs], bounded.domains.high[nodes, :inputs]
     errors, unclipped = relaxation_errors(bounded), (high - low) / (2 * take(bounded.boxes.radius, nodes) + 1e-30)
     blame, errors, each = (
@@ -74,10 +76,9 @@ def candidates(network: Network) -> int:
     return 16 if network.weight_count() < 1 << 15 else 8 if network.weight_count() < 1 << 18 else 4
 
 
-def look_ahead(network: Network, bounded: Bounded, nodes: Array) -> Array:
+def look_ahead(network: Network, bounded: Bounded, nodes: Array, scores: Array) -> Array:
     """Of the most promising ReLUs, the one whose children's bounds are best after one backward pass."""
-    device, xp = network.device, network.device.xp
-    scores, each = promise(bounded, nodes), device.arange(len(nodes))
+    device, xp, each = network.device, network.device.xp, network.device.arange(len(nodes))
     goal = bounded.objective.select(nodes).goal(network, bounded.domains.logits[nodes])
     boxes, neurons = bounded.boxes.select(nodes), bounded.domains.neurons[nodes]
     boxes = replace(boxes, **{name: device.copy(getattr(boxes, name)) for name in ("chord", "intercept", "unstable")})

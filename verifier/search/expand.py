@@ -28,6 +28,7 @@ class Expansion:
     stuck: list[int]  # left to the LP
     leads: Leads
     closed_share: float
+    gap: float  # how far the worst open node's bound is below 0
 
 
 def expand(
@@ -61,6 +62,7 @@ def expand(
         host(domains.ids[stuck]).tolist(),
         leads(network, bounded, xp.where(ready)[0]),
         float(domains.share[bounded.closed].sum()),
+        float(xp.where(bounded.closed, 0, -bounded.bound.value).max()),
     )
 
 
@@ -71,7 +73,7 @@ def halves(network: Network, bounded: Bounded, nodes: Array, decisions: Decision
     lower, variable = 2 * device.arange(len(nodes)), decisions.variable
     children.high[lower, variable] = xp.minimum(children.high[lower, variable], decisions.point)
     children.low[lower + 1, variable] = xp.maximum(children.low[lower + 1, variable], decisions.point)
-    # A split ReLU's multiplier starts where the child's bound is the parent's, if there is such a place.
+    # A split ReLU's multiplier starts where the child's bound is the parent's, or at 0 if the chord was in use.
     (on_relu,) = xp.where(variable >= network.inputs)
     parent, neuron = nodes[on_relu], variable[on_relu] - network.inputs
     met, slope = positive(bounded.bound.met[parent, neuron]), bounded.bound.slope[parent, neuron]

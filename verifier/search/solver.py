@@ -7,6 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from checker.arrays import host
+from checker.certificate import Header
+from checker.errors import Rejected
 from checker.rational import Rational
 from checker.region import inhabits
 from verifier.attack.pgd import Attack
@@ -18,7 +20,8 @@ from verifier.proof.numbers import spell_all
 from verifier.proof.writer import Proof
 from verifier.search.goals import Goal, Goals
 from verifier.search.run import Run
-from verifier.search.strategy import Rooting, Strategy, free_inputs, plan, readable
+from verifier.search.shaving import Shaver
+from verifier.search.strategy import Rooting, Strategy, free_inputs, giving_way, plan, readable
 from verifier.search.tree import Tree
 from verifier.theory import unfolded
 from verifier.theory.floats import FloatGraph
@@ -53,17 +56,23 @@ class Solver:
         header = run.subject.header("unsat", point=None if point is corner else spell_all(point))
         if readable(self.problem.graph):
             return self.by_lp(Proof(run.subject, header, run.workers))
-        failure = GiveUp("no strategy applies")
-        for strategy in plan(self.problem):
-            start, proof = run.clock.elapsed(), Proof(run.subject, header, run.workers)
+        return self.by_search(header)
+
+    def by_search(self, header: Header) -> Proof:
+        """Makes attempts with ever tighter roots, each until its search has taken long enough to repay the next."""
+        run, caution = self.run, 1.0
+        failure: Exception = GiveUp("the model is too large")
+        for planned in plan(self.problem):
+            start, strategy = run.clock.elapsed(), replace(planned, caution=caution)
             try:
-                tree = self.plant(strategy, proof)
-                if self.search(tree, run.clock.elapsed() + strategy.patience * (run.clock.elapsed() - start)):
+                tree = self.plant(strategy, Proof(run.subject, header, run.workers))
+                if self.search(tree, run.clock.elapsed() - start):
                     return self.certify(tree)
+                self.groups = tree.network.tiled().groups
             except TooLarge:
                 continue
-            except GiveUp as error:
-                failure = error
+            except (GiveUp, Rejected) as error:
+                failure, caution = error, CAUTION * caution
                 if run.judge.witness is not None:
                     break
         raise failure
@@ -81,10 +90,12 @@ class Solver:
     def plant(self, strategy: Strategy, proof: Proof) -> Tree:
         self.run.report("root")
         root = self.root(strategy)
-        if root.claims is not None:
-            proof.add(record.root_step(root.claims))
+        graph = self.problem.graph
+        for step in record.root_steps(root.claims) if root.claims is not None else ():
+            proof.add(step)
         if strategy.rooting is Rooting.FOLD:
-            (proof.add if strategy.retighten else proof.propose)(record.fold_step(root.network, self.problem.graph))
+            fold = record.fold_step(np.append(root.network.variables, np.arange(*graph.starts[-2:])), graph)
+            (proof.add if strategy.retighten else proof.propose)(fold)
         tree = Tree(root.network, self.goals, strategy, proof, self.run.workers)
         tree.plant(np.array([0]), [self.top], host(root.low), host(root.high), 1.0)
         return tree
@@ -99,24 +110,31 @@ class Solver:
             return unfolded.bounded(floats, low, high, strategy.rooting is Rooting.BACKWARD, workers)
         free = free_inputs(self.problem)
         inputs = Network(device, free, len(free), groups=self.groups)
-        return Folder(floats, inputs, strategy.root_steps, workers).fold(low, high)
+        shaver = Shaver(self.problem.graph, strategy, workers) if strategy.shave_splits else None
+        return Folder(floats, inputs, strategy.root_steps, shaver, workers).fold(low, high)
 
-    def search(self, tree: Tree, until: float = math.inf) -> bool:
-        """Returns whether the frontier ran empty in time."""
-        run = self.run
+    def search(self, tree: Tree, root_seconds: float) -> bool:
+        """Returns whether the frontier ran empty, rather than the attempt giving way."""
+        clock, start = self.run.clock, self.run.clock.elapsed()
         while tree.frontier:
-            before, leads = tree.nodes, tree.grow()
-            run.statistics.nodes += tree.nodes - before
-            run.report("search", len(tree.frontier), tree.closed_share)
-            self.attack.follow(leads, tree.network.variables[: tree.network.inputs])
-            self.invest(tree, before)
-            if tree.stuck:
-                close_by_lp(run, tree.proof, tree.stuck, tree.ids())
-                tree.stuck = []
-            if tree.frontier and run.clock.elapsed() > until:
-                self.groups = tree.network.tiled().groups
+            self.advance(tree)
+            if tree.frontier and giving_way(
+                tree.strategy, tree.gaps, root_seconds, clock.elapsed() - start, clock.left()
+            ):
                 return False
         return True
+
+    def advance(self, tree: Tree) -> None:
+        """One round."""
+        run, before = self.run, tree.nodes
+        leads = tree.grow()
+        run.statistics.nodes += tree.nodes - before
+        run.report("search", len(tree.frontier), tree.closed_share)
+        self.attack.follow(leads, tree.network.variables[: tree.network.inputs])
+        self.invest(tree, before)
+        if tree.stuck:
+            close_by_lp(run, tree.proof, tree.stuck, tree.ids())
+            tree.stuck = []
 
     def invest(self, tree: Tree, before: int) -> None:
         """Pays for what makes nodes cheaper, once there have been enough of them."""
@@ -142,7 +160,8 @@ class Solver:
                 replay = proof.check.replay
                 tree.strategy = replace(tree.strategy, caution=CAUTION * tree.strategy.caution)
                 tree.replant(replay.open.peek(returned), np.concatenate(replay.theory.packed.variables))
-                self.search(tree)
+                while tree.frontier:
+                    self.advance(tree)
         close_by_lp(run, proof, returned, tree.ids())
         catch_up(run, proof)
         return proof

@@ -15,6 +15,9 @@ READABLE_RELUS = 8  # a network with no more, and with few variables, gets a pro
 READABLE_VARIABLES = 40
 FEW_INPUTS = 12  # that can vary, for splitting them to pay
 SMALL_DENSE = 4096  # variables of a dense network that is searched as it is
+GROWTH = 4  # roughly, of the root's cost from one attempt to the next
+SHAVE_SPLITS = 0, 6, 24, 96, 384, 1536, 6144
+PROBE = 8  # rounds, in which a search that is going to end has halved its gap
 COSTLY_ZONOTOPE = 1 << 23  # entries of its generators, from which intervals are worth a try first
 
 
@@ -33,9 +36,19 @@ class Strategy:
     patience: float = math.inf  # how many times the root's cost the search may take, before the next attempt
     retighten: bool = False  # bound the hidden neurons again at each node, clip the inputs, and split them too
     root_steps: int = 0  # of Adam, for each hidden bound at the root
+    shave_splits: int = 0  # for each hidden bound at the root, on average
+    look_ahead: bool = True
     first_steps: int = 40  # for nodes that have no parent to start from
     steps: int = 6  # for the others
     caution: float = 1.0  # scales the margin by which a leaf has to be closed
+
+
+def giving_way(strategy: Strategy, gaps: list[float], root: float, searched: float, left: float) -> bool:
+    """Whether an attempt should make way for the next, given each round's gap and the seconds spent and left."""
+    if searched >= strategy.patience * root:
+        return not strategy.root_steps or left > 2 * GROWTH * root  # the next root has to be checked too
+    stagnant = len(gaps) > PROBE and gaps[PROBE] > gaps[0] / 2
+    return stagnant and searched > root / 3 and strategy.patience < math.inf
 
 
 def readable(graph: Graph) -> bool:
@@ -65,5 +78,7 @@ def plan(problem: Problem) -> Iterator[Strategy]:
             yield Strategy(Rooting.INTERVALS, patience=0, first_steps=4)
         if sum(block.activation is Activation.RELU for block in graph.blocks) > 1:
             yield Strategy(Rooting.FOLD, patience=1)
-        yield Strategy(Rooting.FOLD, root_steps=10)
+            for splits in SHAVE_SPLITS[:-1]:
+                yield Strategy(Rooting.FOLD, patience=3 * GROWTH, root_steps=10, shave_splits=splits)
+        yield Strategy(Rooting.FOLD, root_steps=10, shave_splits=SHAVE_SPLITS[-1])
     yield Strategy(Rooting.BACKWARD)

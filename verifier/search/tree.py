@@ -28,6 +28,7 @@ class Tree:
         self.frontier = Frontier(network.device)
         self.stuck: list[int] = []  # left to the LP
         self.next_id, self.nodes, self.closed_share = 1, 0, 0.0
+        self.gaps: list[float] = []  # by how much each round's worst node fell short
         self.cold = True  # whether the top of the frontier has no parameters to start from
         self.batch_size = self.fitting_batch()
 
@@ -53,7 +54,7 @@ class Tree:
         """Opens nodes that have no parameters to start from."""
         counts = np.array([len(goal.atoms) for goal in goals])
         logits = np.where(np.arange(self.goals.width) < counts[:, None], 0, LEAST_LOGIT)
-        neurons = np.full((len(ids), self.network.size - self.network.inputs), -1, np.float32)
+        neurons = ((low < 0) & (high > -low))[:, self.network.inputs :] * np.float32(1)
         numbers = np.array([self.goals.number(goal) for goal in goals])
         parts = ids, numbers, low, high, neurons, logits, np.full(len(ids), share), ids * 0
         domains, self.cold = Domains(*map(self.network.device.array, parts)), True
@@ -98,6 +99,7 @@ class Tree:
         tasks = [(domains[part], self.reserve(2 * (part.stop - part.start))) for part in parts]
         self.network.prepare()
         expansions = self.workers.map(lambda task: expand(self.network, self.goals, *task, self.strategy, steps), tasks)
+        self.gaps.append(max(expansion.gap for expansion in expansions))
         self.nodes += len(domains)
         for expansion in expansions:
             self.proof.add(expansion.step)

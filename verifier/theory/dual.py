@@ -96,7 +96,11 @@ def evaluate(network: Network, boxes: Boxes, goal: Affine, neurons: Array) -> Bo
         for layer, span in zip(network.layers, spans, strict=True)
     ]
     planes = back_substitute(network, relaxations, goal)
-    met = planes.met[0] if len(planes.met) == 1 else network.device.xp.concatenate([planes.on_inputs[:, :0], *planes.met], 1)
+    met = (
+        planes.met[0]
+        if len(planes.met) == 1
+        else network.device.xp.concatenate([planes.on_inputs[:, :0], *planes.met], 1)
+    )
     return Bound(planes.minimum(boxes.centre, boxes.radius), planes, met, slope, bend)
 
 

@@ -4,13 +4,16 @@ A zonotope is pushed through the graph. Its bounds are those of back-substitutio
 gives each neuron's row over the inputs and the unstable ReLUs, on which better slopes are then found.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from checker.arrays import host, positive
+from checker.certificate import Part
 from checker.graph import Array
 from checker.workers import Workers, slices
+from verifier.device import Device
 from verifier.theory.ascent import Parameters, ascend
 from verifier.theory.backsub import chords
 from verifier.theory.dual import Boxes, Objective, evaluate
@@ -41,15 +44,33 @@ class Root:
     network: Network
     low: Array  # [1, variables]
     high: Array
-    claims: list[Claims] | None  # None if the root has no step of its own
+    claims: list[Claims | list[Part]] | None  # in order, with the steps of shaving; None if no step is needed
+
+
+@dataclass(frozen=True)
+class Unstable:
+    """The neurons of the next layer that back-substitution leaves unstable."""
+
+    network: Network  # of the layers before
+    low: Array
+    high: Array
+    variables: np.ndarray
+    ends: Array  # [neurons, 2]
+    rows: Affine  # for each end
+    slopes: Array
+
+
+Shaver = Callable[[Unstable], tuple[Array, list[Part]]]
 
 
 class Folder:
-    def __init__(self, floats: FloatGraph, inputs: Network, steps: int, workers: Workers) -> None:
+    def __init__(
+        self, floats: FloatGraph, inputs: Network, steps: int, shaver: Shaver | None, workers: Workers
+    ) -> None:
         """`inputs` is a network without layers. The graph's other inputs have to be fixed."""
         self.floats, self.network, self.steps, self.workers = floats, inputs, steps, workers
-        self.device, self.places = floats.device, places(floats.graph)
-        self.claims: list[Claims] = []
+        self.device, self.places, self.shaver = floats.device, places(floats.graph), shaver
+        self.claims: list[Claims | list[Part]] = []
         # For each variable: its box, its activated value at the zonotope's centre, and its generator's length.
         self.low = self.high = self.middle = self.length = self.device.zeros(1, 0)
 
@@ -120,7 +141,16 @@ class Folder:
             hidden = self.network.variables[self.network.inputs :]
             self.claims.append(Claims(variables[host(unsettled)], host(sides), (hidden, host(slopes[sides]))))
         ends = xp.where(wanted, ends, old)
-        return ends, rows.select((ends[unsettled] < 0).all(1))
+        (candidates,) = xp.where(unsettled)
+        still = (ends[candidates] < 0).all(1)
+        if self.shaver is not None and slopes is not None and still.any():
+            left, starts = candidates[still], slopes[still].reshape(-1, slopes.shape[2])
+            both = two_sided(self.device, rows.select(still))
+            ends[left], steps = self.shaver(
+                Unstable(self.network, self.low, self.high, variables[host(left)], ends[left], both, starts)
+            )
+            self.claims += [steps] if steps else []
+        return ends, rows.select((ends[candidates] < 0).all(1))
 
     def rows(self, z: Zonotope, columns: Array) -> Affine:
         """These entries of z, over the network's variables."""
@@ -151,17 +181,21 @@ class Folder:
         network.prepare()
 
         def bound(part: slice) -> tuple[Array, Array]:
-            weight, bias = (
-                xp.stack([a[part], -a[part]], 1).reshape(-1, *a.shape[1:]) for a in (rows.weight, rows.bias)
-            )
             objective, enough = (
-                Objective(Affine(rows.sources, weight, bias)),
+                Objective(two_sided(device, rows.select(part))),
                 xp.stack([noise[part, 0]] * 2, 1).reshape(-1),
             )
-            best = Parameters(device.floats(boxes.chord > 0.5) + device.zeros(len(bias), 1), device.zeros(len(bias), 0))
+            start = device.floats(boxes.chord > 0.5) + device.zeros(len(enough), 1)
+            best = Parameters(start, device.zeros(len(enough), 0))
             if self.steps:
                 best, _ = ascend(network, boxes, objective, best, self.steps, lambda _: 2 * enough)
             return evaluate(network, boxes, objective.goal(network, best.logits), best.neurons).value, best.neurons
 
         values, slopes = zip(*self.workers.map(bound, slices(len(rows.bias), self.share(len(rows.bias)))), strict=True)
         return xp.concatenate(values).reshape(-1, 2), xp.concatenate(slopes).reshape(len(rows.bias), 2, -1)
+
+
+def two_sided(device: Device, rows: Affine) -> Affine:
+    """Each row, then its negative."""
+    weight, bias = (device.xp.stack([a, -a], 1).reshape(-1, *a.shape[1:]) for a in (rows.weight, rows.bias))
+    return Affine(rows.sources, weight, bias)

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from checker.arrays import host, positive
+from checker.certificate import Part
 from checker.graph import Array
 from checker.workers import Workers, slices
 from verifier.device import Device
@@ -86,7 +87,8 @@ def operators(floats: FloatGraph) -> OperatorNetwork:
 def bounded(floats: FloatGraph, low: Array, high: Array, backward: bool, workers: Workers) -> Root:
     """Intervals bound the hidden neurons. With `backward`, back-substitution then bounds the ReLUs left in doubt."""
     network, xp, order = operators(floats), floats.device.xp, places(floats.graph)
-    boxes, lows, highs, claims = {0: Zonotope(low, {}, low, high)}, [low], [high], []
+    boxes, lows, highs = {0: Zonotope(low, {}, low, high)}, [low], [high]
+    claims: list[Claims | list[Part]] = []
     for k, (block, layer) in enumerate(zip(floats.blocks[1:], network.layers, strict=True), 1):
         z = image(block, boxes, workers)
         ends = xp.stack([z.low[0], -z.high[0]], 1)

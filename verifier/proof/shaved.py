@@ -1,0 +1,109 @@
+"""The steps for bounds that searches of their own have proved.
+
+The part of the root's box beyond each new bound is shaved off as a child, and the search's tree refutes that child.
+"""
+
+from dataclasses import dataclass, field
+from itertools import zip_longest
+
+import numpy as np
+
+from checker.certificate import SLOPE_ONE, Batch, Fold, PackedRefute, Part, Shave
+from checker.graph import Graph
+from verifier.proof import record
+from verifier.proof.record import pack
+from verifier.theory.root import Unstable
+
+INTERLEAVED = 8  # chunks whose steps alternate, so that a checker's threads can share them
+
+
+@dataclass
+class Forest:
+    """The nodes of some searches, round by round. The first round is the roots, and siblings are side by side."""
+
+    search: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    value: np.ndarray = field(default_factory=lambda: np.zeros(0))  # that the node's own sum proves
+    variable: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # to split, or -1
+    child: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # the first, or -1
+    rounds: list[slice] = field(default_factory=list)
+    slopes: list[np.ndarray] = field(default_factory=list)  # for each round, in the certificate's units
+    offsets: list[np.ndarray] = field(default_factory=list)
+
+    def add(
+        self, search: np.ndarray, value: np.ndarray, variable: np.ndarray, slopes: np.ndarray, offsets: np.ndarray
+    ) -> None:
+        self.rounds.append(slice(len(self.search), len(self.search) + len(search)))
+        self.search, self.value = (
+            np.append(self.search, search),
+            np.append(self.value, np.nan_to_num(value, nan=-np.inf)),
+        )
+        self.variable, self.child = np.append(self.variable, variable), np.append(self.child, np.full(len(search), -1))
+        self.slopes.append(slopes)
+        self.offsets.append(offsets)
+
+    def best(self) -> np.ndarray:
+        """For each node, the highest bound that it or its descendants prove."""
+        best = self.value.copy()
+        for part in reversed(self.rounds):
+            parents = part.start + np.flatnonzero(self.child[part] >= 0)
+            below = np.minimum(best[self.child[parents]], best[self.child[parents] + 1])
+            best[parents] = np.maximum(best[parents], below)
+        return best
+
+
+def chunk_steps(
+    neurons: Unstable, bounds: np.ndarray, claimed: np.ndarray, forest: Forest, needed: np.ndarray, first_id: int
+) -> list[Part]:
+    """A shave, then a step for each level. A node whose own sum reaches what is needed loses its subtree."""
+    network, (level,) = neurons.network, np.isfinite(needed).nonzero()
+    if not len(level):
+        return []
+    variables, upper = neurons.variables[bounds // 2], bounds % 2
+    sign, hidden = 1 - 2 * upper, network.variables[network.inputs :]
+    slopes, offsets = np.concatenate(forest.slopes), np.concatenate(forest.offsets)
+    steps: list[Part] = [
+        Shave(
+            rule="shave",
+            node=0,
+            variables=pack(variables[level]),
+            upper=pack(upper[level], "u1"),
+            points=pack((sign * claimed)[level], "<f4"),
+            children=pack(first_id + level),
+        )
+    ]
+    while len(level):
+        closes = forest.value[level] >= needed[forest.search[level]]
+        leaves, parents, refute, split = level[closes], level[~closes], None, None
+        children = np.stack([forest.child[parents], forest.child[parents] + 1], 1).ravel()
+        if len(leaves):
+            search, (sums, columns) = forest.search[leaves], offsets[leaves].nonzero()
+            refute = PackedRefute(
+                nodes=pack(np.flatnonzero(closes)),
+                atoms=pack(np.zeros(0)),
+                multipliers=pack(np.zeros(0)),
+                slopes=record.slopes(hidden, slopes[leaves] / np.float32(SLOPE_ONE)),
+                offsets=record.offsets(  # the sum starts from the neuron's own row, in place of atoms
+                    np.append(sums, np.arange(len(leaves))),
+                    np.append(hidden[columns], variables[search]),
+                    np.append(offsets[leaves[sums], columns], sign[search]),
+                ),
+            )
+        if len(parents):
+            places, points = np.flatnonzero(~closes), np.zeros(len(parents))
+            split = record.split(network, places, forest.variable[parents], points, first_id + children)
+        steps.append(Batch(rule="batch", nodes=pack(first_id + level), refute=refute, split=split))
+        level = children
+    return steps
+
+
+def shaving_steps(neurons: Unstable, graph: Graph, chunks: list[list[Part]]) -> list[Part]:
+    """All the chunks' steps, on a fold of the layers so far."""
+    steps = [
+        step
+        for first in range(0, len(chunks), INTERLEAVED)
+        for level in zip_longest(*chunks[first : first + INTERLEAVED])
+        for step in level
+        if step is not None
+    ]
+    keep = np.concatenate([neurons.network.variables, neurons.variables])
+    return [record.fold_step(keep, graph), *steps, Fold(rule="fold", node=0)] if steps else []

@@ -1,0 +1,112 @@
+"""Tightens many hidden bounds at once, each by a short best-first search of its own.
+
+In a deep network the slack of one layer's bounds compounds in the next, and no split of a later ReLU undoes it. A
+few dozen splits for each bound remove much of it.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from checker.arrays import host
+from checker.certificate import MAX_SHAVED, SLOPE_ONE, Part
+from checker.graph import Array, Graph
+from checker.workers import Workers
+from verifier.proof.shaved import Forest, chunk_steps, shaving_steps
+from verifier.search.bounding import bound_nodes
+from verifier.search.branching import decide, relaxation_errors
+from verifier.search.expand import halves
+from verifier.search.frontier import Domains, concatenate
+from verifier.search.strategy import Strategy
+from verifier.theory.dual import Objective
+from verifier.theory.root import Unstable
+
+STEPS = 3  # of Adam, for a node
+ROUNDS = 16  # over which a search spreads its splits
+SPLITS_IN_A_ROUND = 96  # on a core
+SAFETY = 5e-4  # of a neuron's width, given away because a leaf that the checker rejects would cost the whole attempt
+LEAST_GAIN = 0.01  # of a neuron's width
+
+
+@dataclass(frozen=True)
+class Shaver:
+    graph: Graph
+    strategy: Strategy
+    workers: Workers
+
+    def __call__(self, neurons: Unstable) -> tuple[Array, list[Part]]:
+        """Returns better ends for the neurons, and the steps that prove them."""
+        network, device = neurons.network, neurons.network.device
+        old = host(neurons.ends)
+        width, ends = -old.sum(1).repeat(2), old.ravel().copy()
+        # The end that is nearer to 0 does more to the relaxation, and may settle the phase.
+        splits = np.rint(2 * self.strategy.shave_splits * -old[:, ::-1].ravel() / width).astype(int)
+        in_a_round = SPLITS_IN_A_ROUND if device.name == "cpu" else device.batch_entries() // (2 * network.size)
+        size = min(ROUNDS * in_a_round, MAX_SHAVED, -(-int(splits.sum()) // self.workers.count))
+        (wanted,) = splits.nonzero()
+        chunks = np.split(wanted, np.flatnonzero(np.diff(splits[wanted].cumsum() // max(size, 1))) + 1)
+        most_nodes = 3 * max(int(splits[chunk].sum()) for chunk in chunks)
+
+        def shave(number: int) -> list[Part]:
+            bounds = chunks[number]
+            forest = grow(neurons, bounds, splits[bounds], replace(self.strategy, look_ahead=False))
+            safety = SAFETY * self.strategy.caution * width[bounds]
+            claimed = np.minimum(forest.best()[: len(bounds)] - safety, 0).astype(np.float32)
+            gains = (claimed == 0) | (claimed > ends[bounds] + LEAST_GAIN * width[bounds])
+            ends[bounds[gains]] = claimed[gains]
+            needed = np.where(gains, np.minimum(claimed + safety, forest.best()[: len(bounds)]), np.inf)
+            return chunk_steps(neurons, bounds, claimed, forest, needed, 1 + number * most_nodes)
+
+        network.prepare()
+        steps = self.workers.map(shave, range(len(chunks)) if len(wanted) else [])
+        return device.array(ends.reshape(-1, 2)), shaving_steps(neurons, self.graph, steps)
+
+
+def grow(neurons: Unstable, bounds: np.ndarray, splits: np.ndarray, strategy: Strategy) -> Forest:
+    """Searches for each of the bounds, by splitting its worst leaves, until it reaches 0 or runs out of splits."""
+    network, device, count = neurons.network, neurons.network.device, len(bounds)
+    rows, zeros = neurons.rows.select(device.array(bounds)), device.array(np.zeros(count, int))
+    domains = Domains(
+        ids=zeros,
+        goal=device.arange(count),
+        low=neurons.low[zeros],
+        high=neurons.high[zeros],
+        neurons=neurons.slopes[device.array(bounds)],
+        logits=device.zeros(count, 0),
+        share=device.zeros(count),
+        stalls=zeros,
+    )
+    forest, left, pace = Forest(), splits.copy(), np.maximum(splits // ROUNDS, 1)
+    offspring: list[Domains] = []  # for each round, the children that its nodes would have
+    while True:
+        bounded = bound_nodes(network, domains, Objective(rows.select(domains.goal)), strategy, STEPS)
+        (nodes,) = device.xp.where(~bounded.closed & (relaxation_errors(bounded).sum(1) > bounded.margin))
+        decisions = decide(network, bounded, nodes)
+        offspring.append(halves(network, bounded, nodes, decisions, 0))
+        variable = np.full(len(domains), -1)
+        variable[host(nodes)] = host(decisions.variable)
+        slopes = np.rint(host(bounded.bound.slope) * SLOPE_ONE).astype(np.uint8)
+        offsets = host(bounded.domains.neurons * -bounded.boxes.side)
+        forest.add(host(domains.goal), host(bounded.bound.value - bounded.margin), variable, slopes, offsets)
+
+        parents = worst_leaves(forest, np.minimum(pace, left))
+        if not len(parents):
+            return forest
+        left -= np.bincount(forest.search[parents], minlength=count)
+        forest.child[parents] = len(forest.child) + 2 * np.arange(len(parents))
+        taken = []
+        for children, part in zip(offspring, forest.rounds, strict=True):
+            here = parents[(part.start <= parents) & (parents < part.stop)] - part.start
+            if len(here):
+                places = 2 * (np.cumsum(forest.variable[part] >= 0) - 1)[here]
+                taken.append(children[device.array(np.stack([places, places + 1], 1).ravel())])
+        domains = concatenate(device, taken)
+
+
+def worst_leaves(forest: Forest, counts: np.ndarray) -> np.ndarray:
+    """So many for each search, ascending. A search whose worst leaf cannot be split has nothing more to gain."""
+    (leaves,) = (forest.child < 0).nonzero()
+    leaves = leaves[np.lexsort((forest.value[leaves], forest.search[leaves]))]
+    search = forest.search[leaves]
+    worst, splittable = search.searchsorted(search), forest.variable[leaves] >= 0
+    return np.sort(leaves[splittable & splittable[worst] & (np.arange(len(leaves)) - worst < counts[search])])
