@@ -62,8 +62,16 @@ def cases(node, disjunction, children):
     return {"rule": "cases", "node": node, "disjunction": disjunction, "children": children}
 
 
-def fold(node, keep):
-    return {"rule": "fold", "node": node, "keep": pack(keep)}
+def fold(node, keep=None):
+    return {"rule": "fold", "node": node} | ({} if keep is None else {"keep": pack(keep)})
+
+
+def shave(node, *bounds):
+    """Each bound is a variable, "lower" or "upper", a point and a child."""
+    variables, sides, points, children = zip(*bounds, strict=True) if bounds else [()] * 4
+    upper = [side == "upper" for side in sides]
+    arrays = {"variables": pack(variables), "upper": pack(upper, "u1"), "points": pack(points, "<f4")}
+    return {"rule": "shave", "node": node, **arrays, "children": pack(children)}
 
 
 def batch(nodes, **parts):

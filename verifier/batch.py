@@ -17,7 +17,7 @@ from checker.readers.files import read_bytes, sha256
 from checker.version import VERSION
 from verifier.api import verify
 from verifier.explanation import explanation
-from verifier.files import make_folder
+from verifier.files import file_path, make_folder
 from verifier.instances import Instance, read_instances
 from verifier.model_files import model_files
 from verifier.options import Options
@@ -50,7 +50,7 @@ def run_batch(
 
     A bad list, results file or device raises InputError; a bad instance only gets an "error" row.
     """
-    results, proofs = Path(results), None if proofs is None else Path(proofs)
+    results, proofs = file_path(results), None if proofs is None else Path(proofs)
     jobs = _jobs(read_instances(Path(instances)), results, proofs, options)
     if options.device == "cuda":
         torch_with_cuda()  # without a GPU, every earlier result would give way to an error row

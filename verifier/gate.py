@@ -14,7 +14,7 @@ from checker.errors import Exit, InputError
 from checker.report import Outcome
 from verifier.atomic import atomic_write
 from verifier.explanation import explanation
-from verifier.files import writing
+from verifier.files import file_path, writing
 from verifier.junit import Case, junit_xml
 from verifier.manifest import Check, read_manifest, refuse_overwrites
 from verifier.options import Options
@@ -73,7 +73,7 @@ def run_gate(
     on_check: Callable[[CheckResult], None] | None = None,
 ) -> GateResult:
     """Run every check of a manifest. A bad manifest raises InputError; a bad check only fails."""
-    manifest, report = Path(manifest), None if junit is None else Path(junit)
+    manifest, report = Path(manifest), None if junit is None else file_path(junit)
     checks = read_manifest(manifest)
     refuse_overwrites(manifest, checks, report)
     results = []

@@ -7,12 +7,12 @@ import pytest
 
 from checker.check import check_proof
 from checker.report import Outcome
-from tests.robustness import convolutional_files, few_inputs_files, proved
+from tests.robustness import convolutional_files, deep_files, few_inputs_files, proved
 from tests.searches import rules
 from verifier import Options, Verdict, verify
 from verifier.device import Device
-from verifier.search import bounding, solver
-from verifier.search.strategy import Rooting, Strategy
+from verifier.search import bounding, shaving, solver
+from verifier.search.strategy import Rooting, Strategy, giving_way
 from verifier.theory import root
 
 
@@ -28,7 +28,7 @@ def only(monkeypatch, strategy):
 @pytest.mark.parametrize(
     ("strategy", "radius", "folded"),
     [
-        (Strategy(Rooting.INTERVALS), 0.0035, False),
+        (Strategy(Rooting.INTERVALS), 0.007, False),
         (Strategy(Rooting.BACKWARD), 0.0135, False),
         (Strategy(Rooting.FOLD), 0.0142, True),
         (Strategy(Rooting.FOLD, root_steps=10), 0.0142, True),
@@ -41,6 +41,49 @@ def test_a_convolutional_network_is_proved_by_splitting(strategy, radius, folded
     assert "packed split" in used
     assert ("fold" in used) == folded
     assert result.statistics.returned_leaves <= result.statistics.leaves // 10
+
+
+def test_shaving_tightens_hidden_bounds_and_shrinks_the_main_search(tmp_path, monkeypatch):
+    files, gaps, search = deep_files(tmp_path), [], solver.Solver.search
+
+    def watched(self, tree, root_seconds):
+        self.advance(tree)
+        gaps.append(tree.gaps[0])
+        return search(self, tree, root_seconds)
+
+    monkeypatch.setattr(solver.Solver, "search", watched)
+    for splits in 0, 24:
+        only(monkeypatch, Strategy(Rooting.FOLD, root_steps=10, shave_splits=splits))
+        assert ("shave" in accepted(proved(files)[0])) == bool(splits)
+    assert gaps[1] < gaps[0] / 2
+
+
+def test_shaving_runs_on_torch(tmp_path, monkeypatch):
+    torch = pytest.importorskip("torch")
+    monkeypatch.setattr(solver, "cuda", lambda: Device(torch, "cpu"))
+    only(monkeypatch, Strategy(Rooting.FOLD, root_steps=10, shave_splits=6))
+    assert "shave" in accepted(proved(convolutional_files(tmp_path, 0.0135), device="cuda")[0])
+
+
+def test_a_shaved_bound_that_is_false_costs_only_the_attempt(tmp_path, monkeypatch):
+    monkeypatch.setattr(shaving, "SAFETY", -0.05)
+    strategies = [Strategy(Rooting.FOLD, root_steps=10, shave_splits=splits) for splits in (6, 0)]
+    monkeypatch.setattr(solver, "plan", lambda _: iter(strategies))
+    assert "shave" not in accepted(proved(deep_files(tmp_path))[0])
+
+
+@pytest.mark.parametrize(
+    ("gaps", "searched", "left", "expected"),
+    [
+        ([1.0] * 9, 0.5, 100, True),
+        ([1.0] * 9, 0.2, 100, False),
+        ([1.0] * 8 + [0.3], 5, 100, False),
+        ([1.0] * 8 + [0.3], 13, 100, True),
+        ([1.0] * 8 + [0.3], 13, 5, False),
+    ],
+)
+def test_an_attempt_gives_way_when_it_stagnates_or_the_next_is_affordable(gaps, searched, left, expected):
+    assert giving_way(Strategy(Rooting.FOLD, patience=12, root_steps=10), gaps, 1.0, searched, left) is expected
 
 
 def test_inputs_are_split_on_a_folded_network(tmp_path, monkeypatch):
@@ -92,7 +135,7 @@ def test_a_search_that_closes_everything_never_gives_a_wrong_unsat(tmp_path, mon
     assert result.statistics.returned_leaves > 0
 
 
-@pytest.mark.parametrize("files", [convolutional_files, few_inputs_files])
+@pytest.mark.parametrize("files", [convolutional_files, deep_files, few_inputs_files])
 def test_the_frontier_moves_to_torch_in_mid_search(files, tmp_path, monkeypatch):
     torch, moved = pytest.importorskip("torch"), []
     monkeypatch.setattr(solver, "GPU_AFTER", 0)

@@ -61,6 +61,14 @@ FOLDED = {
         instance(STABLE, y(">", -1)),
         [fold(0, [0, 4]), refute(0, {0: 1}, z1=[-1, 1, 0], z2=[-1])],
     ),
+    "a second fold starts from the model's rows": (
+        MIXED,
+        [fold(0, [0]), fold(0, [0, 1, 2, 5]), batch([0], split=splits((0, 1, 0, 1, 2))), batch([1, 2], refute=PHASES)],
+    ),
+    "unfolding keeps what was learnt": (
+        instance(STABLE, y(">=", "-0.999")),
+        [fold(0, [0, 4]), batch([0], tighten=[bounds([4], [[[0, 1]]])]), fold(0), refute(0, {0: 1})],
+    ),
     "at the last open node": (
         FAR,
         [split(0, "X", 0, 0, [1, 2]), refute(1, {0: 1}), fold(2, [0, 3]), batch([2], refute=sums())],
@@ -123,8 +131,14 @@ NOT_FOLDED = {
         "fold",
         "other nodes",
     ),
-    "twice": (FAR, [fold(0, [0, 1, 3]), fold(0, [0, 3])], 0, "fold", "one already"),
-    "an output dropped": (FAR, [fold(0, [0, 1, 2])], 0, "fold", "drops an output"),
+    "an atom on a dropped output": (FAR, [fold(0, [0, 1, 2]), CLOSE], 0, "refute", GONE),
+    "unfolding with another node open": (
+        FAR,
+        [fold(0, [0, 3]), split(0, "X", 0, 0, [1, 2]), fold(1)],
+        1,
+        "fold",
+        "other nodes are open",
+    ),
     "an unknown variable": (FAR, [fold(0, [0, 3, 4])], 0, "fold", "does not exist"),
     "a variable twice": (FAR, [fold(0, [0, 3, 3])], 0, "format", "repeated"),
     "it closes nothing": (FAR, [fold(0, [0, 3])], 0, "cover", "no step closes"),
