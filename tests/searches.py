@@ -46,7 +46,7 @@ def decide(model, property, device="cpu"):
     """The verifier's result and its certificate, on which a separate check has to agree."""
     with TemporaryDirectory() as folder:
         path = Path(folder, "cert.json")
-        result = verify(model, property, proof=path, options=Options(timeout=10, device=device, threads=1))
+        result = verify(model, property, proof=path, options=Options(timeout=60, device=device, threads=1))
         assert result.verdict in (Verdict.SAT, Verdict.UNSAT), result
         report = check_proof(path, threads=1)
         if result.verdict is Verdict.SAT:

@@ -21,7 +21,7 @@ NEEDED = {"written": {"split", "refute"}, "few inputs": {"packed split"}, "many 
 SEEDS = [0, 1, 2]
 MARGIN = Decimal("0.002")
 BOX = [(-1, 1), (-1, 1)]
-INTEGERS = {"nodes", "variables", "atoms", "sums", "children", "keep"}
+INTEGERS = {"nodes", "variables", "atoms", "sums", "children", "keep", "stay"}
 NAMES = ["X", "z1", "z2", "z3", "lower", "upper", "refute", "split", "batch"]
 NUMBERS = ["0", "1", "-1", "1/3", "-0.001", "1" + "0" * 400, "1/1" + "0" * 400]
 
@@ -48,13 +48,13 @@ def places(value, parent=None):
 
 
 def packed_type(key, parent):
-    if key == "sides" or (key, parent) == ("values", "slopes"):
+    if key in ("sides", "upper") or (key, parent) == ("values", "slopes"):
         return "u1"
     return "<i4" if key in INTEGERS else "<f4" if key in ("values", "multipliers", "points") else None
 
 
 def mutated_array(text, dtype, rng):
-    array = np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype)
+    array = np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype).copy()
     if dtype == "<f4":
         with np.errstate(all="ignore"):
             other = array * rng.choice([0, -1, 1 + 2.0**-20, 2, 2.0**-140, 1e30]) + rng.choice([0, 0, 1e-3, -1])

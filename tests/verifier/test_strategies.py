@@ -75,7 +75,7 @@ def test_a_shaved_bound_that_is_false_costs_only_the_attempt(tmp_path, monkeypat
 @pytest.mark.parametrize(
     ("gaps", "searched", "left", "expected"),
     [
-        ([1.0] * 9, 0.5, 100, True),
+        ([1.0] * 9, 1.5, 100, True),
         ([1.0] * 9, 0.2, 100, False),
         ([1.0] * 8 + [0.3], 5, 100, False),
         ([1.0] * 8 + [0.3], 13, 100, True),
@@ -83,7 +83,14 @@ def test_a_shaved_bound_that_is_false_costs_only_the_attempt(tmp_path, monkeypat
     ],
 )
 def test_an_attempt_gives_way_when_it_stagnates_or_the_next_is_affordable(gaps, searched, left, expected):
-    assert giving_way(Strategy(Rooting.FOLD, patience=12, root_steps=10), gaps, 1.0, searched, left) is expected
+    assert giving_way(Strategy(Rooting.FOLD, patience=12, root_steps=10), gaps, searched, left) is expected
+
+
+def test_a_second_run_writes_the_same_certificate(tmp_path):
+    files = deep_files(tmp_path, 0.21)
+    first = proved(files, threads=2)[0].read_bytes()
+    assert b'"shave"' in first
+    assert proved(files, threads=2)[0].read_bytes() == first
 
 
 def test_inputs_are_split_on_a_folded_network(tmp_path, monkeypatch):

@@ -39,6 +39,7 @@ class Shaver:
         network, device = neurons.network, neurons.network.device
         old = host(neurons.ends)
         width, ends = -old.sum(1).repeat(2), old.ravel().copy()
+        padded = width + width.mean() / 5  # the checker rounds all of a layer's neurons in one unit
         # The end that is nearer to 0 does more to the relaxation, and may settle the phase.
         splits = np.rint(2 * self.strategy.shave_splits * -old[:, ::-1].ravel() / width).astype(int)
         in_a_round = SPLITS_IN_A_ROUND if device.name == "cpu" else device.batch_entries() // (2 * network.size)
@@ -50,7 +51,7 @@ class Shaver:
         def shave(number: int) -> list[Part]:
             bounds = chunks[number]
             forest = grow(neurons, bounds, splits[bounds], replace(self.strategy, look_ahead=False))
-            safety = SAFETY * self.strategy.caution * width[bounds]
+            safety = (SAFETY + 2 * network.roughness) * self.strategy.caution * padded[bounds]
             claimed = np.minimum(forest.best()[: len(bounds)] - safety, 0).astype(np.float32)
             gains = (claimed == 0) | (claimed > ends[bounds] + LEAST_GAIN * width[bounds])
             ends[bounds[gains]] = claimed[gains]

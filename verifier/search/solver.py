@@ -21,12 +21,12 @@ from verifier.proof.writer import Proof
 from verifier.search.goals import Goal, Goals
 from verifier.search.run import Run
 from verifier.search.shaving import Shaver
-from verifier.search.strategy import Rooting, Strategy, free_inputs, giving_way, plan, readable
+from verifier.search.strategy import Rooting, Strategy, free_inputs, giving_way, plan, readable, root_cost
 from verifier.search.tree import Tree
 from verifier.theory import unfolded
 from verifier.theory.floats import FloatGraph
 from verifier.theory.network import Network
-from verifier.theory.root import Folder, Root, TooLarge
+from verifier.theory.root import Folder, Root
 
 GPU_AFTER = 3.0  # seconds, by when a search is likely to repay importing torch
 RETURNS = 2  # how often a rejected leaf is searched again, before it goes to the LP
@@ -61,20 +61,23 @@ class Solver:
     def by_search(self, header: Header) -> Proof:
         """Makes attempts with ever tighter roots, each until its search has taken long enough to repay the next."""
         run, caution = self.run, 1.0
-        failure: Exception = GiveUp("the model is too large")
-        for planned in plan(self.problem):
-            start, strategy = run.clock.elapsed(), replace(planned, caution=caution)
+        failure: Exception = GiveUp("every attempt gave way")
+        pending = [*plan(self.problem)][::-1]
+        while pending:
+            start, strategy = run.clock.elapsed(), replace(pending.pop(), caution=caution)
             try:
                 tree = self.plant(strategy, Proof(run.subject, header, run.workers))
                 if self.search(tree, run.clock.elapsed() - start):
                     return self.certify(tree)
                 self.groups = tree.network.tiled().groups
-            except TooLarge:
-                continue
-            except (GiveUp, Rejected) as error:
-                failure, caution = error, CAUTION * caution
-                if run.judge.witness is not None:
-                    break
+            except Rejected as error:  # a shaved bound did not check
+                pending += [strategy] if caution == 1 else []
+                failure, caution = error, CAUTION
+            except GiveUp as error:
+                pending = [
+                    other for other in pending if other.rooting is not strategy.rooting and not run.judge.witness
+                ]
+                failure = error
         raise failure
 
     def find_input(self) -> Rational | None:
@@ -115,12 +118,11 @@ class Solver:
 
     def search(self, tree: Tree, root_seconds: float) -> bool:
         """Returns whether the frontier ran empty, rather than the attempt giving way."""
-        clock, start = self.run.clock, self.run.clock.elapsed()
+        cost = root_cost(tree.strategy, tree.network.size, tree.network.size - tree.network.inputs)
         while tree.frontier:
             self.advance(tree)
-            if tree.frontier and giving_way(
-                tree.strategy, tree.gaps, root_seconds, clock.elapsed() - start, clock.left()
-            ):
+            roots_left = self.run.clock.left() / root_seconds
+            if tree.frontier and giving_way(tree.strategy, tree.gaps, tree.nodes / cost, roots_left):
                 return False
         return True
 

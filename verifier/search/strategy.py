@@ -43,12 +43,17 @@ class Strategy:
     caution: float = 1.0  # scales the margin by which a leaf has to be closed
 
 
-def giving_way(strategy: Strategy, gaps: list[float], root: float, searched: float, left: float) -> bool:
-    """Whether an attempt should make way for the next, given each round's gap and the seconds spent and left."""
-    if searched >= strategy.patience * root:
-        return not strategy.root_steps or left > 2 * GROWTH * root  # the next root has to be checked too
+def root_cost(strategy: Strategy, variables: int, neurons: int) -> float:
+    """Roughly, in nodes. Counting work in place of seconds lets a run repeat itself."""
+    return 40 + (variables + neurons * (1 + 2 * strategy.root_steps)) / 12 + 0.8 * neurons * strategy.shave_splits
+
+
+def giving_way(strategy: Strategy, gaps: list[float], effort: float, roots_left: float) -> bool:
+    """Whether an attempt should make way for the next. Its effort, and the time left, are in units of its root's."""
+    if effort >= strategy.patience:
+        return not strategy.root_steps or roots_left > 2 * GROWTH  # the next root has to be checked too
     stagnant = len(gaps) > PROBE and gaps[PROBE] > gaps[0] / 2
-    return stagnant and searched > root / 3 and strategy.patience < math.inf
+    return stagnant and effort > 1 and strategy.patience < math.inf
 
 
 def readable(graph: Graph) -> bool:
@@ -77,7 +82,7 @@ def plan(problem: Problem) -> Iterator[Strategy]:
         if free * max(block.size for block in graph.blocks) >= COSTLY_ZONOTOPE:
             yield Strategy(Rooting.INTERVALS, patience=0, first_steps=4)
         if sum(block.activation is Activation.RELU for block in graph.blocks) > 1:
-            yield Strategy(Rooting.FOLD, patience=1)
+            yield Strategy(Rooting.FOLD, patience=0.4)
             for splits in SHAVE_SPLITS[:-1]:
                 yield Strategy(Rooting.FOLD, patience=3 * GROWTH, root_steps=10, shave_splits=splits)
         yield Strategy(Rooting.FOLD, root_steps=10, shave_splits=SHAVE_SPLITS[-1])

@@ -13,6 +13,7 @@ from checker.arrays import host, positive
 from checker.certificate import Part
 from checker.graph import Array
 from checker.workers import Workers, slices
+from verifier.clock import GiveUp
 from verifier.device import Device
 from verifier.theory.ascent import Parameters, ascend
 from verifier.theory.backsub import chords
@@ -21,13 +22,10 @@ from verifier.theory.floats import FloatGraph, places
 from verifier.theory.network import Affine, Network
 from verifier.theory.zonotope import CHUNK, Zonotope, along_axes, image
 
+TOO_LARGE = "the fold would take too much memory"
 LEAST_GAIN = 1e-3  # the share of a neuron's width that is worth a sum in the certificate
 MAX_ENTRIES = 1 << 29  # of the generators in use, and a quarter as many of the folded rows
 ROUGHNESS = 4e-8  # the checker's sums lose about this share of a neuron's width for each variable that they pass
-
-
-class TooLarge(Exception):
-    """The fold would take too much memory."""
 
 
 @dataclass(frozen=True)
@@ -77,14 +75,14 @@ class Folder:
     def fold(self, low: Array, high: Array) -> Root:
         graph, blocks, kept = self.floats.graph, self.floats.blocks, self.device.array(self.network.variables)
         if len(kept) * graph.inputs > MAX_ENTRIES:
-            raise TooLarge
+            raise GiveUp(TOO_LARGE)
         centre, radius = (low + high) / 2, (high - low)[:, kept] / 2 + 1e-20
         live = {0: Zonotope(centre, along_axes(self.device, 0, graph.inputs, kept, radius), low, high)}
         self.extend(low[:, kept], high[:, kept], centre[:, kept], radius)
         last_use = {source: k for k, block in enumerate(blocks) for source, _, _ in block.terms}
         for k, block in enumerate(blocks[1:], 1):
             if self.network.size * (graph.blocks[k].size + sum(z.centre.shape[1] for z in live.values())) > MAX_ENTRIES:
-                raise TooLarge
+                raise GiveUp(TOO_LARGE)
             z = image(block, live, self.workers)
             live = {source: zonotope for source, zonotope in live.items() if last_use.get(source, 0) > k}
             live[k] = self.relu(z, int(graph.starts[k])) if block.relu else z
@@ -147,7 +145,15 @@ class Folder:
             left, starts = candidates[still], slopes[still].reshape(-1, slopes.shape[2])
             both = two_sided(self.device, rows.select(still))
             ends[left], steps = self.shaver(
-                Unstable(self.network, self.low, self.high, variables[host(left)], ends[left], both, starts)
+                Unstable(
+                    replace(self.network, roughness=ROUGHNESS * start),
+                    self.low,
+                    self.high,
+                    variables[host(left)],
+                    ends[left],
+                    both,
+                    starts,
+                )
             )
             self.claims += [steps] if steps else []
         return ends, rows.select((ends[candidates] < 0).all(1))
@@ -155,7 +161,7 @@ class Folder:
     def rows(self, z: Zonotope, columns: Array) -> Affine:
         """These entries of z, over the network's variables."""
         if (self.network.size - self.network.inputs + len(columns)) * self.network.size > MAX_ENTRIES // 4:
-            raise TooLarge
+            raise GiveUp(TOO_LARGE)
         network, weight = self.network, self.device.zeros(len(columns), self.network.size)
         for first, chunk in z.generators.items():
             weight[:, first : first + len(chunk)] = chunk[:, columns].T
