@@ -110,12 +110,11 @@ class Goals:
         on_x, on_y, constant = self.matrices(tuple(range(len(formula.atoms))))
         excess, of_case = on_x @ x + on_y @ y + constant, [0.0] * len(formula.cases)
         for k, case in reversed([*enumerate(formula.cases)]):
-            of_case[k] = max(
+            distances = [
                 *excess[case.atoms],
                 *(float(limit) - x[index] for index, limit in case.lower.items()),
                 *(x[index] - float(limit) for index, limit in case.upper.items()),
                 *(min(of_case[branch] for branch in formula.ors[j]) for j in case.ors),
-                -np.inf,
-                -np.inf,
-            )
+            ]
+            of_case[k] = max(distances, default=-np.inf)
         return max(goal.ors, key=lambda j: min(of_case[branch] for branch in formula.ors[j]))

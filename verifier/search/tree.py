@@ -19,6 +19,7 @@ from verifier.theory.ascent import LEAST_LOGIT
 from verifier.theory.network import Network
 
 BATCH_ENTRIES = 1 << 23  # the most of a batch's boxes, unless the device asks for more
+SCRATCH = 8  # times as many entries, for an array that is not kept
 EFFICIENT_BATCH = 96  # nodes, for a matrix product
 
 
@@ -33,14 +34,13 @@ class Tree:
         self.batch_size = self.fitting_batch()
 
     def fitting_batch(self) -> int:
-        """As many nodes as the cache, or the GPU's memory, holds."""
+        """As many nodes as the cache holds, or an efficient number; but no more than fit in memory."""
         network, entries = self.network, self.network.device.batch_entries()
-        hidden = network.size - network.inputs
-        wanted = max(
-            EFFICIENT_BATCH,
-            entries // (hidden * (1 if network.device.name == "cpu" or not self.strategy.retighten else 50) + 1),
-        )
-        return max(1, min(wanted, max(entries, BATCH_ENTRIES) // network.size))
+        wanted = max(EFFICIENT_BATCH, entries // (network.size - network.inputs + 1))
+        room = max(entries, BATCH_ENTRIES) // network.size
+        if self.strategy.retighten:  # a node takes a row for each bound of a layer, but only for a moment
+            room = SCRATCH * room // (2 * max(span.stop - span.start for span in network.spans))
+        return max(1, min(wanted, room))
 
     def ids(self) -> Iterator[int]:
         while True:

@@ -112,10 +112,7 @@ class Network:
 
     def value(self, function: Affine, x: Array, h: Array, from_inputs: Array | None = None) -> Array:
         """Of affine functions, given the inputs and the neurons' activated values."""
-        value, (start, stop) = (
-            function.bias,
-            (function.sources.start - self.inputs, function.sources.stop - self.inputs),
-        )
+        value, start, stop = function.bias, function.sources.start - self.inputs, function.sources.stop - self.inputs
         if start < 0:
             value = value + (x @ function.weight[:, : self.inputs].T if from_inputs is None else from_inputs)
         if stop > 0:

@@ -17,10 +17,9 @@ def column_groups(matrix: np.ndarray) -> list[np.ndarray] | None:
         block = pattern[columns]
         block = block[:, block.any(0)]
         mean = block.mean(0)
-        place = np.linspace(-1, 1, len(columns), dtype=np.float32) ** 3 + np.cos(
-            np.arange(len(columns), dtype=np.float32)
-        )
-        for _ in range(12):
+        place = np.linspace(-1, 1, len(columns), dtype=np.float32) ** 3
+        place += np.cos(np.arange(len(columns), dtype=np.float32))  # any irregular start will do
+        for _ in range(12):  # power iteration
             axis = (place - place.mean()) @ block
             place = block @ axis - mean @ axis
             place /= abs(place).max() + 1e-30
