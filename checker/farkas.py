@@ -109,8 +109,8 @@ def support(terms: list[Tensor], columns: Columns) -> tuple[list[Tensor], Column
     return [term.like(only(term.ints, used)) for term in terms], used if columns is None else columns[used]
 
 
-def least(visit: Visit, frames: Sequence[Frame], node: np.ndarray) -> Tensor:
-    """The least value of c * dh - y * dz + y * (the rows' bias). Row r speaks of the frames' node[r]."""
+def least(visit: Visit, frames: Sequence[Frame], node: np.ndarray) -> list[Tensor]:
+    """The least value of c * dh - y * dz + y * (the rows' bias), in parts. Row r speaks of the frames' node[r]."""
     c, y, frame = visit.c.ints, visit.y, frames[visit.block]
     low, high = (end.ints for end in frame.box)
 
@@ -126,4 +126,9 @@ def least(visit: Visit, frames: Sequence[Frame], node: np.ndarray) -> Tensor:
     if visit.block:
         total = total + dot(y, at(frame.bias.ints)) + dot(negative(y), at(frame.slack.ints))
     mass = frame.mass.take(node)
-    return visit.c.product(mass, host(total)[:, None] - visit.lost * mass.ints)
+    parts = [visit.c.product(mass, host(total)[:, None] - visit.lost * mass.ints)]
+    if frame.rest is not None:
+        below, above = frame.rest
+        total = dot(y, at(below.ints)) + dot(negative(y), at(above.ints - below.ints))
+        parts.append(visit.c.product(below.like(below.ints[:, :1]).take(node), host(total)[:, None]))
+    return parts

@@ -17,6 +17,7 @@ from checker.graph import Activation
 from checker.system import Rows, System
 
 OUTWARD = (np.floor, np.ceil)
+SECOND_LIMB = 4096  # variables, from which a light unit is too coarse for the bias
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Frame:
     box: Interval  # of dz; for a ReLU it is widened to hold 0
     bias: Tensor  # dz - sum(high weights * the sources' dh) is between bias and bias + slack
     slack: Tensor
+    rest: Interval | None  # in a wide block it takes the slack's place, in a light unit of its own
     mass: Tensor  # at least sum(|dh|)
     alive: np.ndarray | None  # the ReLUs whose dh is not 0 at all the nodes, unless that is all of them
 
@@ -50,8 +52,12 @@ def frame(arithmetic: Arithmetic, activation: Activation, box: Interval, centre:
     origin, shift = arithmetic.truncate(ends[0].like(np.minimum(positive(ends[0].ints), ends[1].ints)))
     ends = [end.like(end.ints - shift) for end in ends]
     range_low, range_high = arithmetic.short([activate(activation, end) for end in ends[:2]], OUTWARD)
-    ends = arithmetic.light(ends, OUTWARD * (2 if centre else 1))
-    (low, high), (least, most) = ends[:2], ends[-2:]
+    light = arithmetic.light(ends, OUTWARD * (2 if centre else 1))
+    (low, high), (least, most), rest = light[:2], light[-2:], None
+    if centre and low.ints.shape[1] >= SECOND_LIMB:
+        below, above = (enclose(arithmetic, [end, -least])[side] for side, end in enumerate(ends[2:]))
+        below, above = arithmetic.light([below, above], OUTWARD)
+        most, rest = least, (below, above)
     if activation is Activation.RELU:
         low, high = low.like(negative(low.ints)), activate(activation, high)
     reach = high if activation is Activation.RELU else magnitude((low, high))
@@ -64,6 +70,7 @@ def frame(arithmetic: Arithmetic, activation: Activation, box: Interval, centre:
         (low, high),
         least,
         most.like(most.ints - least.ints),
+        rest,
         reach.like(reach.ints.sum(1, keepdims=True)),
         None if alive.all() or activation is not Activation.RELU else alive.nonzero()[0],
     )

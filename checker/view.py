@@ -48,7 +48,7 @@ class View:
         """A lower bound on constant + y * (the head's high weights * dh), and the sums' last visit."""
         terms, visit = [constant], None
         for visit in self.walk(block, head, y, advice):
-            terms.append(least(visit, self.frames, node))
+            terms += least(visit, self.frames, node)
         return floor_sum(self.system.arithmetic, terms), visit
 
     def own_rows(self, block: int, node: np.ndarray, columns: np.ndarray, upper: np.ndarray) -> tuple[Tensor, Tensor]:
@@ -83,8 +83,8 @@ class View:
         y, constant = self.own_rows(block, node, columns, lower)
         below, above = [constant], [self.own_rows(block, node, columns, ~lower)[1]]
         for visit in map(rest, self.walk(block, self.system.blocks[block], y, advice)):
-            below.append(least(visit, self.frames, node))
-            above.append(least(replace(visit, c=-visit.c, y=-visit.y), self.frames, node))
+            below += least(visit, self.frames, node)
+            above += least(replace(visit, c=-visit.c, y=-visit.y), self.frames, node)
         low, high = (floor_sum(self.system.arithmetic, terms).floor()[:, 0] for terms in (below, above))
         return low, -high
 

@@ -32,6 +32,17 @@ def convolutional_files(folder, radius=0.0142):
     return write(folder, net, rng.normal(size=3 * 24 * 24), radius)
 
 
+def residual_files(folder, radius=0.004):
+    """A wide stream of residual sums with no ReLU on it, on which intervals blow up."""
+    rng, net = np.random.default_rng(0), Net()
+    x = net.op("Conv", net.input(1, 1, 8, 8), *layer(rng, 64, 1, 3, 3), pads=[1] * 4)
+    for _ in range(3):
+        inner = net.op("Relu", net.op("Conv", x, *layer(rng, 16, 64, 3, 3), pads=[1] * 4))
+        x = net.op("Add", net.op("Conv", inner, *layer(rng, 64, 16, 3, 3), pads=[1] * 4), x)
+    net.op("Gemm", net.op("Flatten", x), *layer(rng, 3, 4096), transB=1)
+    return write(folder, net, rng.normal(size=64), radius)
+
+
 def few_inputs_files(folder, radius=0.32):
     rng, net = np.random.default_rng(0), Net()
     x = net.input(1, 4)

@@ -219,6 +219,14 @@ def test_a_wide_network_loses_no_exact_value(box, folded):
     exercise(Trial(wide, "plain", box, seed=0), folded)
 
 
+@pytest.mark.parametrize("folded", [False, True])
+@pytest.mark.parametrize("box", [(1, 1), (1, 1e-6)])
+def test_a_second_limb_for_the_bias_loses_no_exact_value(box, folded, monkeypatch):
+    monkeypatch.setattr("checker.frame.SECOND_LIMB", 1)
+    test_a_wide_network_loses_no_exact_value(box, folded)
+    test_a_chain_of_72_layers_loses_no_exact_value(box, folded)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_fold_far_from_zero_loses_no_exact_value(seed):
     trial = Trial(dense, "uneven rows", (1e12, 1e-3), seed)

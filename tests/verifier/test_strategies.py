@@ -3,11 +3,14 @@
 import gzip
 import json
 
+import numpy as np
 import pytest
 
 from checker.check import check_proof
 from checker.report import Outcome
-from tests.robustness import convolutional_files, deep_files, few_inputs_files, proved
+from checker.rules import splits
+from tests.certificates import TWINS, instance, y
+from tests.robustness import convolutional_files, deep_files, few_inputs_files, proved, residual_files
 from tests.searches import rules
 from verifier import Options, Verdict, verify
 from verifier.device import Device
@@ -52,9 +55,9 @@ def test_shaving_tightens_hidden_bounds_and_shrinks_the_main_search(tmp_path, mo
         return search(self, tree, root_seconds)
 
     monkeypatch.setattr(solver.Solver, "search", watched)
-    for splits in 0, 24:
-        only(monkeypatch, Strategy(Rooting.FOLD, root_steps=10, shave_splits=splits))
-        assert ("shave" in accepted(proved(files)[0])) == bool(splits)
+    for count in 0, 24:
+        only(monkeypatch, Strategy(Rooting.FOLD, root_steps=10, shave_splits=count))
+        assert ("shave" in accepted(proved(files)[0])) == bool(count)
     assert gaps[1] < gaps[0] / 2
 
 
@@ -67,7 +70,7 @@ def test_shaving_runs_on_torch(tmp_path, monkeypatch):
 
 def test_a_shaved_bound_that_is_false_costs_only_the_attempt(tmp_path, monkeypatch):
     monkeypatch.setattr(shaving, "SAFETY", -0.05)
-    strategies = [Strategy(Rooting.FOLD, root_steps=10, shave_splits=splits) for splits in (6, 0)]
+    strategies = [Strategy(Rooting.FOLD, root_steps=10, shave_splits=count) for count in (6, 0)]
     monkeypatch.setattr(solver, "plan", lambda _: iter(strategies))
     assert "shave" not in accepted(proved(deep_files(tmp_path))[0])
 
@@ -91,6 +94,30 @@ def test_a_second_run_writes_the_same_certificate(tmp_path):
     first = proved(files, threads=2)[0].read_bytes()
     assert b'"shave"' in first
     assert proved(files, threads=2)[0].read_bytes() == first
+
+
+def test_the_checker_keeps_up_with_the_search_on_a_wide_residual_stream(tmp_path, monkeypatch):
+    """Its bounds on the unstable ReLUs are the search's, to a small share of their widths."""
+    only(monkeypatch, Strategy(Rooting.FOLD))
+    roots, losses, bound = [], [], solver.Solver.root
+    monkeypatch.setattr(solver.Solver, "root", lambda *arguments: roots.append(bound(*arguments)) or roots[-1])
+
+    def record(theory, step, node):
+        low, high = (np.concatenate(ends, 1)[0] for ends in zip(*theory.unfolded(node).boxes, strict=True))
+        variables, ours = roots[0].network.variables, roots[0].high[0] - roots[0].low[0]
+        losses.append(((high - low)[variables] / ours).max())
+        return cases(theory, step, node)
+
+    cases = splits.cases
+    monkeypatch.setattr(splits, "cases", record)
+    proved(residual_files(tmp_path))
+    assert 0.99 < losses[0] < 1.001
+
+
+def test_a_network_too_large_for_the_lp_is_unknown(tmp_path, monkeypatch):
+    monkeypatch.setattr("verifier.search.endgame.MAX_ENTRIES", 0)
+    result = verify(*instance(TWINS, y(">", 0)).write(tmp_path), options=Options(timeout=60))
+    assert (result.verdict, "too large" in result.reason) == (Verdict.UNKNOWN, True)
 
 
 def test_inputs_are_split_on_a_folded_network(tmp_path, monkeypatch):

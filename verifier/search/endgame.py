@@ -29,7 +29,9 @@ from verifier.theory.triangle import Branch, Relaxation, atom_rows
 
 PATIENCE = 64  # nodes in which to look for a better counterexample, once a proof is out of reach
 CLEAR_GAP = 1e-7  # of a ReLU at a float point, as a share of its box
+MAX_ENTRIES = 1 << 26  # of a program's rows over all the graph's variables
 
+TOO_LARGE = "a branch needs an LP, and the network is too large for one"
 ONLY_EXACT = "an input violates the property over the reals, but onnxruntime does not confirm it"
 IRRATIONAL = "a branch is a tie within the precision of the model's irrational weights"
 FOLDED = "a tie depends on a ReLU that was folded away as stable"
@@ -85,6 +87,8 @@ class Endgame:
         if node.empty().all() or ((low - high).ints > 0).any():
             return Refute(rule="refute", node=int(node.ids[0]), rows={})
         relaxation = Relaxation(self.floats, self.branch(node, low, high))
+        if (2 * len(relaxation.unstable) + len(relaxation.guards)) * len(relaxation.passing) > MAX_ENTRIES:
+            raise GiveUp(TOO_LARGE)
         solution = relaxation.solve(lambda program: self.solver(program, self.clock))
         if solution is None:
             return self.exact_step(node, relaxation, None, np.ones(len(relaxation.passing)))

@@ -29,8 +29,8 @@ from verifier.theory.network import Network
 from verifier.theory.root import Folder, Root
 
 GPU_AFTER = 3.0  # seconds, by when a search is likely to repay importing torch
-RETURNS = 2  # how often a rejected leaf is searched again, before it goes to the LP
-CAUTION = 8  # scales the margin each time
+RETURNS = 2, 4, 16, 64  # times the margin, for each time that a rejected leaf is searched again before the LP
+CAUTION = 8  # likewise, for attempts after one whose root was rejected
 FOLD_AFTER = 0.3  # nodes for each unstable ReLU, from which the checker gains by the fold
 TILE_AFTER = 30  # nodes, from which the search gains by tiles
 
@@ -153,14 +153,15 @@ class Solver:
 
     def certify(self, tree: Tree) -> Proof:
         run, proof = self.run, tree.proof
-        for attempt in range(RETURNS + 1):
+        strategy = tree.strategy
+        for caution in (*RETURNS, None):
             returned = catch_up(run, proof)
             if not returned:
                 return proof
             run.statistics.returned_leaves += len(returned)
-            if attempt < RETURNS:
+            if caution is not None:
                 replay = proof.check.replay
-                tree.strategy = replace(tree.strategy, caution=CAUTION * tree.strategy.caution)
+                tree.strategy = replace(strategy, caution=caution * strategy.caution)
                 tree.replant(replay.open.peek(returned), np.concatenate(replay.theory.packed.variables))
                 while tree.frontier:
                     self.advance(tree)

@@ -12,6 +12,7 @@ import numpy as np
 from checker.arrays import host, positive
 from checker.certificate import Part
 from checker.graph import Array
+from checker.linear import Scale
 from checker.workers import Workers, slices
 from verifier.clock import GiveUp
 from verifier.device import Device
@@ -23,6 +24,7 @@ from verifier.theory.network import Affine, Network
 from verifier.theory.zonotope import CHUNK, Zonotope, along_axes, image
 
 TOO_LARGE = "the fold would take too much memory"
+WIDE, LOOSE = 1024, 4  # a block with no ReLU is bounded if it is so wide, and its intervals so many times too wide
 LEAST_GAIN = 1e-3  # the share of a neuron's width that is worth a sum in the certificate
 MAX_ENTRIES = 1 << 29  # of the generators in use, and a quarter as many of the folded rows
 ROUGHNESS = 4e-8  # the checker's sums lose about this share of a neuron's width for each variable that they pass
@@ -80,12 +82,14 @@ class Folder:
         live = {0: Zonotope(centre, along_axes(self.device, 0, graph.inputs, kept, radius), low, high)}
         self.extend(low[:, kept], high[:, kept], centre[:, kept], radius)
         last_use = {source: k for k, block in enumerate(blocks) for source, _, _ in block.terms}
+        mixed = {source for block in blocks for source, linear, _ in block.terms if not isinstance(linear, Scale)}
         for k, block in enumerate(blocks[1:], 1):
             if self.network.size * (graph.blocks[k].size + sum(z.centre.shape[1] for z in live.values())) > MAX_ENTRIES:
                 raise GiveUp(TOO_LARGE)
             z = image(block, live, self.workers)
             live = {source: zonotope for source, zonotope in live.items() if last_use.get(source, 0) > k}
-            live[k] = self.relu(z, int(graph.starts[k])) if block.relu else z
+            start = int(graph.starts[k])
+            live[k] = self.relu(z, start) if block.relu else self.identity(z, start) if k in mixed else z
         outputs = self.rows(z, self.device.arange(graph.outputs))
         network = replace(self.network, outputs=outputs, roughness=ROUGHNESS / 2 * int(graph.starts[-1]))
         return Root(network, self.low, self.high, self.claims)
@@ -95,6 +99,16 @@ class Folder:
         self.low, self.high, self.middle, self.length = (
             self.device.xp.concatenate(pair, 1) for pair in zip(old, parts, strict=True)
         )
+
+    def identity(self, z: Zonotope, start: int) -> Zonotope:
+        """The checker's roundings cost in proportion to a block's box, so a wide block cannot be left to intervals."""
+        radius, width = z.radius(self.workers), z.centre.shape[1]
+        if width < WIDE or (z.high - z.low).sum() < LOOSE * 2 * radius.sum():
+            return z
+        variables = start + np.argsort(self.places[start : start + width], kind="stable")
+        self.claims.append(Claims(variables, np.ones((width, 2), bool)))
+        xp, radius = self.device.xp, radius * (1 + 2 * ROUGHNESS * start)
+        return replace(z, low=xp.maximum(z.low, z.centre - radius), high=xp.minimum(z.high, z.centre + radius))
 
     def relu(self, z: Zonotope, start: int) -> Zonotope:
         """The block's variables are numbered from `start` in the graph."""
