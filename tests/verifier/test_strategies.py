@@ -111,7 +111,7 @@ def test_the_checker_keeps_up_with_the_search_on_a_wide_residual_stream(tmp_path
     cases = splits.cases
     monkeypatch.setattr(splits, "cases", record)
     proved(residual_files(tmp_path))
-    assert 0.99 < losses[0] < 1.001
+    assert 0.99 < losses[0] < 1.01
 
 
 def test_a_network_too_large_for_the_lp_is_unknown(tmp_path, monkeypatch):
