@@ -36,6 +36,16 @@ class Problem:
                 )
         return Problem(model, property, graph, formula, *hull(formula))
 
+    def limits(self, cases: frozenset[int]) -> tuple[list[Decimal], list[Decimal]]:
+        """The exact box of the inputs where these cases hold. The bounds of case 0 are in the hull already."""
+        lower, upper = list(self.lower), list(self.upper)
+        for case in (self.formula.cases[case] for case in cases - {0}):
+            for index, limit in case.lower.items():
+                lower[index] = max(lower[index], limit)
+            for index, limit in case.upper.items():
+                upper[index] = min(upper[index], limit)
+        return lower, upper
+
 
 def read_problem(model: Path, property: Path) -> Problem:
     return Problem.of(read_model(model), read_property(property))

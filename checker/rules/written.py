@@ -59,12 +59,8 @@ def vector(theory: Theory, rows: dict[str, list[str]], rule: str) -> Written:
 
 def exact_inputs(theory: Theory, node: Nodes) -> tuple[Rational, Rational]:
     """The node's box for the inputs, without the rounding that storing the formula's bounds took."""
-    ends = []
-    for upper, stored in enumerate(theory.unfolded(node).boxes[0]):
-        limits = list(theory.problem.upper if upper else theory.problem.lower)
-        for case in (theory.problem.formula.cases[case] for case in node.cases[0]):
-            for index, limit in (case.upper if upper else case.lower).items():
-                limits[index] = (min if upper else max)(limits[index], limit)
-        first, second = Rational.common([Rational.of(stored), Rational.of_decimals(limits)[None]])
-        ends.append(first.like((np.minimum if upper else np.maximum)(first.ints, second.ints)))
+    ends, limits = [], theory.problem.limits(node.cases[0])
+    for stored, exact, tighter in zip(theory.unfolded(node).boxes[0], limits, (np.maximum, np.minimum), strict=True):
+        first, second = Rational.common([Rational.of(stored), Rational.of_decimals(exact)[None]])
+        ends.append(first.like(tighter(first.ints, second.ints)))
     return ends[0], ends[1]

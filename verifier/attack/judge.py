@@ -12,7 +12,6 @@ from verifier.attack.runtime import Runtime
 from verifier.clock import Clock
 from verifier.proof.numbers import spell_all
 from verifier.result import Witness
-from verifier.search.goals import limits
 
 GRACE = 1.0  # seconds for a witness that holds in both replays to turn up, once one holds in a single replay
 SHARE = 0.2  # of the time, for replaying guesses
@@ -50,7 +49,7 @@ class Judge:
 
     def snapped(self, x: np.ndarray, cases: frozenset[int]) -> Rational:
         """The nearest point of the box that the model's type can hold, or as near to that as the box allows."""
-        lower, upper = (Rational.of_decimals(side) for side in limits(self.problem, cases))
+        lower, upper = (Rational.of_decimals(side) for side in self.problem.limits(cases))
         low, high = self.runtime.rounded(lower.ceil(), np.inf), self.runtime.rounded(upper.floor(), -np.inf)
         inside = np.where(low <= high, np.minimum(np.maximum(self.runtime.rounded(x), low), high), 0)
         floats, limit = Rational.common([Rational.of(inside), lower])

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import lru_cache
 
 import numpy as np
@@ -29,17 +28,6 @@ class Goal:
     def branch(self, formula: Formula, disjunction: int, case: int) -> "Goal":
         rest = tuple(other for other in self.ors if other != disjunction)
         return Goal(self.cases | {case}, (*self.atoms, *formula.cases[case].atoms), (*rest, *formula.cases[case].ors))
-
-
-def limits(problem: Problem, cases: frozenset[int]) -> tuple[list[Decimal], list[Decimal]]:
-    """The exact box of the inputs where these cases hold."""
-    lower, upper = list(problem.lower), list(problem.upper)
-    for case in (problem.formula.cases[case] for case in cases - {0}):
-        for index, limit in case.lower.items():
-            lower[index] = max(lower[index], limit)
-        for index, limit in case.upper.items():
-            upper[index] = min(upper[index], limit)
-    return lower, upper
 
 
 class Goals:

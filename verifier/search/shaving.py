@@ -52,10 +52,11 @@ class Shaver:
             bounds = chunks[number]
             forest = grow(neurons, bounds, splits[bounds], replace(self.strategy, look_ahead=False))
             safety = (SAFETY + 2 * network.roughness) * self.strategy.caution * padded[bounds]
-            claimed = np.minimum(forest.best()[: len(bounds)] - safety, 0).astype(np.float32)
+            proved = forest.best()[: len(bounds)]
+            claimed = np.minimum(proved - safety, 0).astype(np.float32)
             gains = (claimed == 0) | (claimed > ends[bounds] + LEAST_GAIN * width[bounds])
             ends[bounds[gains]] = claimed[gains]
-            needed = np.where(gains, np.minimum(claimed + safety, forest.best()[: len(bounds)]), np.inf)
+            needed = np.where(gains, np.minimum(claimed + safety, proved), np.inf)
             return chunk_steps(neurons, bounds, claimed, forest, needed, 1 + number * most_nodes)
 
         network.prepare()
