@@ -10,7 +10,7 @@ example: .venv/runtime.stamp
 	$(BIN)/check-proof build/example.json
 
 test: .venv/dev.stamp
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check

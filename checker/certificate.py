@@ -1,4 +1,4 @@
-"""The certificate's format. docs/certificate.md says what each step means."""
+"""The format of a certificate's steps. docs/certificate.md says what each one means."""
 
 import base64
 import binascii
@@ -15,11 +15,12 @@ from checker.rational import Ratio
 
 MAX_ENTRIES = 1 << 28  # of one array
 MAX_SHAVED = 1 << 12  # bounds in one step, since each child has a box of its own
+MAX_LEMMAS = 1 << 12  # that one step declares, or uses as cuts
+MAX_LITERALS = 1 << 12  # of one lemma
 SLOPE_ONE = 128  # a slope is a byte over this
 ANY_INDEX = 1 << 31
 
 Index = Annotated[int, Field(ge=0, lt=ANY_INDEX)]
-Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 Number = Annotated[
     str,
     StringConstraints(pattern=r"^-?[0-9]+(\.[0-9]+|/[1-9][0-9]*)?$", max_length=100_000),
@@ -30,30 +31,6 @@ Packed = Annotated[str, Field(description="An array: little-endian, row-major, c
 
 class Part(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", frozen=True, defer_build=True)
-
-
-class File(Part):
-    path: str = Field(description="Relative to the certificate.")
-    sha256: Sha256 = Field(description="Of the unpacked bytes.")
-
-
-class Header(Part):
-    format: Literal["nnproof"]
-    version: Literal[1]
-    semantics: Literal["real"]
-    claim: Literal["unsat", "sat", "empty-region"]
-    model: File
-    external_data: dict[str, Sha256] = Field(
-        default={}, description="The model's weight files, by their locations in it."
-    )
-    property: File
-    point: list[Number] | None = Field(
-        default=None,
-        description="For sat, the witness. For unsat, an input of the region; by default its box's lower corner.",
-    )
-    replayed: list[Literal["exact", "onnxruntime"]] = Field(
-        default=[], description="Where the verifier saw the witness hold."
-    )
 
 
 class Cases(Part):
@@ -118,6 +95,39 @@ class Fold(Part):
     keep: Packed | None = Field(default=None, description="int32 variables; by default all")
 
 
+class Lemma(Part):
+    """Each lemma says that no violation meets its assumptions, and gets a tree whose root has the lemma's id."""
+
+    rule: Literal["lemma"]
+    node: Index
+    cases: list[Index] = Field(default=[], description="That all these lemmas assume.")
+    lemmas: Packed = Field(description="int32 [lemmas]")
+    lengths: Packed = Field(description="int32 [lemmas]: how many of the bounds each assumes")
+    variables: Packed = Field(description="int32 [bounds]")
+    upper: Packed = Field(description="uint8 [bounds]: 1 for an upper bound, and 0 for a lower one")
+    points: Packed = Field(description="float32 [bounds]")
+
+
+class Clause(Part):
+    """Closes or narrows each node by one lemma, where it can. A node that is not closed stays open."""
+
+    rule: Literal["clause"]
+    nodes: Packed = Field(description="int32")
+    lemmas: Packed = Field(description="int32 [nodes]")
+
+
+class Forget(Part):
+    """Drops lemmas, and what is still open of their trees."""
+
+    rule: Literal["forget"]
+    lemmas: Packed = Field(description="int32")
+
+
+class Cuts(Part):
+    lemmas: Packed = Field(description="int32 [cuts]")
+    multipliers: Packed = Field(description="float32 [sums, cuts]")
+
+
 class Slopes(Part):
     variables: Packed = Field(description="int32")
     values: Packed = Field(description="uint8 [variables, sums or nodes]")
@@ -149,6 +159,7 @@ class PackedRefute(PackedSums):
     nodes: Packed = Field(description="int32 [sums]: places in the batch")
     atoms: Packed = Field(description="int32")
     multipliers: Packed = Field(description="float32 [sums, atoms]")
+    cuts: Cuts | None = None
     clip: bool = Field(default=False, description="Whether the sums also tighten the inputs.")
 
 
@@ -172,14 +183,8 @@ class Batch(Part):
     stay: Packed | None = Field(default=None, description="int32: places of the nodes that stay open for a later step")
 
 
-Step = Annotated[Cases | Split | Shave | Refute | Tighten | Fold | Batch, Field(discriminator="rule")]
-
-
-class Certificate(Part):
-    """Node 0 starts open. Each step works on open nodes, and an unsat claim holds if none is left."""
-
-    header: Header
-    steps: list[Step]
+NodeStep = Cases | Split | Shave | Refute | Tighten | Fold | Batch | Lemma | Clause
+Step = Annotated[NodeStep | Forget, Field(discriminator="rule")]
 
 
 def ratio(number: str) -> Ratio:

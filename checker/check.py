@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from checker.arrays import Placer
-from checker.certificate import File, Header, Step, ratio
+from checker.certificate import Step, ratio
 from checker.devices import placer
 from checker.errors import InputError, Rejected
+from checker.header import File, Header
 from checker.problem import Problem
 from checker.rational import Rational
 from checker.readers.files import open_binary, reading

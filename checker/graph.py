@@ -33,8 +33,25 @@ class Linear(Protocol):
 
 
 class Activation(StrEnum):
+    """From a block's variables z to as many values h."""
+
     IDENTITY = "identity"
     RELU = "relu"
+    INTEGER = "integer"  # the identity, on variables that are whole numbers at every input
+    PRODUCT = "product"  # z is a then b, of one length; h is a * b, then zeros
+    SIGN = "sign"
+    FLOOR = "floor"
+    SIGMOID = "sigmoid"
+    SOFTPLUS = "softplus"
+    ERF = "erf"
+    EXP = "exp"
+    SIN = "sin"
+    COS = "cos"
+    SQUARE = "square"
+    CUBE = "cube"
+    RECIPROCAL = "reciprocal"  # of z != 0
+    SQRT = "sqrt"  # of z >= 0
+    LOG = "log"  # of z > 0
 
 
 @dataclass(frozen=True, eq=False)

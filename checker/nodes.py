@@ -9,6 +9,8 @@ import numpy as np
 from checker.arrays import take
 from checker.errors import Rejected
 
+NO_LEMMA = -1
+
 Box = tuple[np.ndarray, np.ndarray]  # closed; floats only store the ends, and are compared but never computed with
 
 
@@ -19,10 +21,11 @@ class Nodes:
     ids: np.ndarray
     boxes: list[Box]  # for each block, [nodes, variables]; or a single row, if the nodes all agree
     cases: list[frozenset[int]]  # for each node, the cases of the formula that hold there
+    lemmas: np.ndarray  # for each node, the lemma whose tree it is in, or NO_LEMMA
 
     def select(self, places: np.ndarray) -> "Nodes":
         boxes = [(take(low, places), take(high, places)) for low, high in self.boxes]
-        return Nodes(self.ids[places], boxes, [self.cases[place] for place in places.tolist()])
+        return Nodes(self.ids[places], boxes, [self.cases[place] for place in places.tolist()], self.lemmas[places])
 
     def narrow(self, block: int, low: np.ndarray, high: np.ndarray) -> None:
         self.boxes[block] = np.maximum(self.boxes[block][0], low), np.minimum(self.boxes[block][1], high)
@@ -51,7 +54,8 @@ def join(parts: list[Nodes]) -> Nodes:
 
     blocks = zip(*(part.boxes for part in parts), strict=True)
     boxes = [(column([box[0] for box in block]), column([box[1] for box in block])) for block in blocks]
-    return Nodes(np.concatenate([part.ids for part in parts]), boxes, [case for part in parts for case in part.cases])
+    ids, lemmas = np.concatenate([part.ids for part in parts]), np.concatenate([part.lemmas for part in parts])
+    return Nodes(ids, boxes, [case for part in parts for case in part.cases], lemmas)
 
 
 class OpenNodes:
@@ -72,6 +76,9 @@ class OpenNodes:
             if node in self.places or node in self.busy:
                 raise Rejected(rule, "a child has the id of a node that is still open", node)
             self.places[node] = nodes, place
+
+    def of_lemmas(self, lemmas: set[int]) -> list[int]:
+        return [node for node, (batch, place) in self.places.items() if batch.lemmas[place] in lemmas]
 
     def peek(self, ids: list[int]) -> Nodes:
         groups: dict[int, list[int]] = defaultdict(list)

@@ -3,23 +3,41 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from checker.certificate import ANY_INDEX, Batch, Cases, Fold, Refute, Shave, Split, Step, Tighten, unpack_indices
+import numpy as np
+
+from checker.certificate import (
+    ANY_INDEX,
+    Batch,
+    Cases,
+    Clause,
+    Fold,
+    Forget,
+    Lemma,
+    NodeStep,
+    Refute,
+    Shave,
+    Split,
+    Step,
+    Tighten,
+    unpack_indices,
+)
 from checker.errors import Rejected
-from checker.nodes import Nodes, OpenNodes
-from checker.rules import fold, packed, splits, written
+from checker.nodes import NO_LEMMA, Nodes, OpenNodes
+from checker.rules import fold, lemma, packed, splits, written
 from checker.theory import Remainder, Theory
 from checker.workers import Workers
 
 MAX_UNREFUTED = 1 << 16  # at one time; a later step may still close such a node
 
-Task = tuple[Step, Nodes]
+Task = tuple[NodeStep, Nodes]
 
 
 class Replay:
     def __init__(self, theory: Theory, workers: Workers) -> None:
         self.theory, self.workers = theory, workers
         self.open = OpenNodes()
-        self.open.add(theory.root(), "root")
+        self.open.add(root := theory.root(), "root")
+        theory.lemmas.count(root, 1)
         self.unrefuted: dict[int, str] = {}
         self.nodes, self.leaves = 1, 0
         self.arithmetic: set[str] = set()
@@ -30,44 +48,63 @@ class Replay:
         wave: list[Task] = []
         self.unfinished += 1
         for step in steps:
-            ids = (
-                unpack_indices(step.nodes, ANY_INDEX, distinct=True).tolist()
-                if isinstance(step, Batch)
-                else [step.node]
-            )
-            if not ids:
-                raise Rejected(step.rule, "it has no nodes")
-            if isinstance(step, Fold) or not self.open.holds(ids) or len(wave) >= 4 * self.workers.count:
+            if isinstance(step, Forget):
+                self.flush(wave)
+                self.forget(step)
+                continue
+            ids = node_ids(step)
+            alone = isinstance(step, Fold | Lemma)
+            if alone or not self.open.holds(ids) or self.waiting(step) or len(wave) >= 4 * self.workers.count:
                 self.flush(wave)
             wave.append((step, self.open.pop(ids, step.rule)))
-            if isinstance(step, Fold):
-                if self.open:
-                    raise Rejected("fold", "other nodes are open", step.node)
+            if isinstance(step, Fold) and (self.open or not self.theory.lemmas.covers_all(wave[-1][1])):
+                raise Rejected("fold", "other nodes are open, or the node is in a lemma's tree", step.node)
+            if alone:
                 self.flush(wave)
         self.flush(wave)
         self.unfinished -= 1
 
+    def waiting(self, step: Step) -> bool:
+        """Whether the step names a lemma that the steps before it may yet prove."""
+        using = step if isinstance(step, Clause) else isinstance(step, Batch) and step.refute and step.refute.cuts
+        named = np.unique(unpack_indices(using.lemmas, ANY_INDEX)).tolist() if using else []
+        return not all(map(self.theory.lemmas.proved, named))
+
+    def forget(self, step: Forget) -> None:
+        lemmas, forgotten = self.theory.lemmas, unpack_indices(step.lemmas, ANY_INDEX, distinct=True)
+        lemmas.named(forgotten, "forget")
+        unproved = {number for number in forgotten.tolist() if lemmas.open.pop(number, 0)}
+        for node in self.open.of_lemmas(unproved) if unproved else ():
+            del self.open.places[node]
+            self.unrefuted.pop(node, None)
+        for number in forgotten.tolist():
+            del lemmas.assumptions[number]
+
     def finish(self) -> None:
         if self.unfinished:
             raise Rejected("cover", "an instalment of steps did not run to its end")
-        self.require_refuted(0)
-        for node in self.open.places:
-            raise Rejected("cover", "no step closes or splits it", node)
+        if self.theory.lemmas.open[NO_LEMMA]:  # a lemma may be left unproved, since nothing can have used it
+            self.require_refuted(0)
+            raise Rejected("cover", "no step closes or splits it", next(iter(self.open.places)))
 
     def flush(self, wave: list[Task]) -> None:
+        lemmas = self.theory.lemmas
         for (step, nodes), left in zip(wave, self.workers.map(self.apply, wave), strict=True):
             self.open.busy.difference_update(nodes.ids.tolist())
+            lemmas.count(nodes, -1)
+            lemmas.assumptions.update(left.declared)
             for node in nodes.ids.tolist() if self.unrefuted else ():
                 self.unrefuted.pop(node, None)
             for opened in filter(None, (left.staying, left.unrefuted, left.children)):
                 self.open.add(opened, step.rule)
+                lemmas.count(opened, 1)
             if left.children is not None:
                 self.nodes += len(left.children.ids)
             if left.unrefuted is not None:
                 self.unrefuted.update(zip(left.unrefuted.ids.tolist(), left.reasons, strict=True))
                 self.require_refuted(MAX_UNREFUTED)
             self.leaves += left.leaves
-            if not isinstance(step, Cases | Split | Shave):
+            if isinstance(step, Batch | Fold | Refute | Tighten):
                 self.arithmetic.add("limbs" if isinstance(step, Batch | Fold) else "rationals")
         wave.clear()
 
@@ -94,6 +131,18 @@ class Replay:
                     return fold.fold(self.theory, step, nodes, self.workers)
                 case Batch():
                     return packed.batch(self.theory, step, nodes, self.workers)
+                case Lemma():
+                    return lemma.lemma(self.theory, step, nodes)
+                case Clause():
+                    return lemma.clause(self.theory, step, nodes)
+
+
+def node_ids(step: NodeStep) -> list[int]:
+    if not isinstance(step, Batch | Clause):
+        return [step.node]
+    if ids := unpack_indices(step.nodes, ANY_INDEX, distinct=True).tolist():
+        return ids
+    raise Rejected(step.rule, "it has no nodes")
 
 
 @contextmanager

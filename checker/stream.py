@@ -8,8 +8,9 @@ from typing import Any, Protocol
 
 from pydantic import TypeAdapter, ValidationError
 
-from checker.certificate import Header, Step
+from checker.certificate import Step
 from checker.errors import Rejected
+from checker.header import Header
 
 CHUNK = 1 << 20
 MAX_VALUE = 1 << 29  # characters of the header, or of one step

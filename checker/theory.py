@@ -1,7 +1,7 @@
 """What the rules reason about: the problem's rows in both arithmetics, and its atoms."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -10,8 +10,9 @@ from checker.arithmetic import Rationals
 from checker.arrays import Placer
 from checker.errors import Rejected
 from checker.frame import propagate
+from checker.lemmas import Assumptions, Lemmas
 from checker.limbs import Limbs
-from checker.nodes import Box, Nodes
+from checker.nodes import NO_LEMMA, Box, Nodes
 from checker.problem import Problem, outward
 from checker.system import Rows, System
 
@@ -25,6 +26,7 @@ class Remainder:
     unrefuted: Nodes | None = None  # the step meant to close these
     reasons: list[str] = field(default_factory=list)  # for each of them
     leaves: int = 0
+    declared: dict[int, Assumptions] = field(default_factory=dict)  # new lemmas
 
 
 class Theory:
@@ -34,6 +36,7 @@ class Theory:
         self.packed = self.whole = System.of(problem.graph, Limbs(placer))  # a fold replaces the first
         self.before_fold: list[Box] | None = None
         self.owner = {atom: k for k, case in enumerate(problem.formula.cases) for atom in case.atoms}
+        self.lemmas = Lemmas()
         self.atom_rows = lru_cache(256)(self.build_atom_rows)
 
     @cached_property
@@ -51,19 +54,20 @@ class Theory:
         inputs = outward(self.problem.lower, upper=False)[None], outward(self.problem.upper, upper=True)[None]
         lift = self.packed.arithmetic.lift
         hidden = propagate(self.packed, (lift(inputs[0]), lift(inputs[1])))[1:]
-        return Nodes(np.array([0]), [inputs, *((low.floor(), high.ceil()) for low, high in hidden)], [frozenset([0])])
+        boxes = [inputs, *((low.floor(), high.ceil()) for low, high in hidden)]
+        return Nodes(np.array([0]), boxes, [frozenset([0])], np.array([NO_LEMMA]))
 
     def unfolded(self, nodes: Nodes) -> Nodes:
         """With a box for every variable of the graph."""
         if self.before_fold is None:
-            return Nodes(nodes.ids, list(nodes.boxes), nodes.cases)
+            return replace(nodes, boxes=list(nodes.boxes))
         boxes = []
         starts = self.problem.graph.starts
         for old, new, kept, start in zip(self.before_fold, nodes.boxes, self.packed.variables, starts, strict=False):
             low, high = (np.repeat(end, len(nodes.ids), 0) for end in old)
             low[:, kept - start], high[:, kept - start] = new
             boxes.append((low, high))
-        return Nodes(nodes.ids, boxes, nodes.cases)
+        return replace(nodes, boxes=boxes)
 
     def build_atom_rows(self, system: System, atoms: tuple[int, ...]) -> Rows:
         return system.atoms([self.problem.formula.atoms[atom] for atom in atoms])

@@ -1,6 +1,6 @@
 """A batch of nodes as the Farkas sums see it: a frame for each block, made when it is first needed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -42,14 +42,10 @@ class View:
         """Through the blocks before the given one."""
         return walk(self.system, self.before(block)[:block], head, y.like(self.system.arithmetic.place(y.ints)), advice)
 
-    def bound(
-        self, block: int, head: Rows, y: Tensor, constant: Tensor, advice: Advice, node: np.ndarray
-    ) -> tuple[Tensor, Visit | None]:
-        """A lower bound on constant + y * (the head's high weights * dh), and the sums' last visit."""
-        terms, visit = [constant], None
-        for visit in self.walk(block, head, y, advice):
-            terms += least(visit, self.frames, node)
-        return floor_sum(self.system.arithmetic, terms), visit
+    def bound(self, constant: Tensor, visits: Iterable[Visit], node: np.ndarray) -> Tensor:
+        """A lower bound on constant + the sums that make these visits."""
+        terms = [part for visit in visits for part in least(visit, self.frames, node)]
+        return floor_sum(self.system.arithmetic, [constant, *terms])
 
     def own_rows(self, block: int, node: np.ndarray, columns: np.ndarray, upper: np.ndarray) -> tuple[Tensor, Tensor]:
         """For each variable, the multipliers that pick its row, and the constant in it. Upper ones are negated."""
@@ -65,9 +61,8 @@ class View:
         self, block: int, node: np.ndarray, columns: np.ndarray, upper: np.ndarray, advice: Advice
     ) -> np.ndarray:
         """A lower or an upper bound on each of some variables of a block."""
-        value, _ = self.bound(
-            block, self.system.blocks[block], *self.own_rows(block, node, columns, upper), advice, node
-        )
+        y, constant = self.own_rows(block, node, columns, upper)
+        value = self.bound(constant, self.walk(block, self.system.blocks[block], y, advice), node)
         return np.where(upper, -1, 1) * value.floor()[:, 0]
 
     def enclose_variables(
@@ -96,8 +91,9 @@ class View:
 
     def bound_atoms(
         self, head: Rows, constants: Tensor, multipliers: Tensor, advice: Advice, node: np.ndarray
-    ) -> tuple[Tensor, Visit | None]:
-        """A lower bound on sums of atoms' left-hand sides. The multipliers are not negative."""
+    ) -> tuple[Tensor, list[Visit]]:
+        """A lower bound on sums of atoms' left-hand sides, and their visits. The multipliers are not negative."""
         constants = constants.take(node)
         constant = multipliers.product(constants, dot(multipliers.ints, constants.ints)[:, None])
-        return self.bound(len(self.system.blocks), head, multipliers, constant, advice, node)
+        visits = [*self.walk(len(self.system.blocks), head, multipliers, advice)]
+        return self.bound(constant, visits, node), visits

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from checker.certificate import Certificate
+from checker.header import Certificate
 from verifier.manifest import Manifest
 
 FOLDER = Path(__file__).parent

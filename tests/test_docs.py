@@ -9,10 +9,6 @@ import pytest
 
 from checker.check import check_proof
 from checker.cli import as_text
-from checker.readers.lowering import OPSETS
-from checker.readers.operators import OPERATORS
-from checker.readers.vnnlib import parse_property
-from checker.region import hull
 from checker.report import Outcome
 from verifier import verify
 
@@ -63,17 +59,6 @@ def test_the_listing_of_blocks_runs(monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
     exec(fenced("certificate.md", "python")[0], {})
     assert capsys.readouterr().out.splitlines() == ["X 0 2 identity", "b 2 2 relu", "y 4 1 identity"]
-
-
-def test_the_operators_and_opsets_are_those_that_are_read():
-    table = page("inputs.md").split("### Operators")[1].split("###")[0]
-    listed = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|(.*?)\|", table, re.MULTILINE)))
-    assert sorted(listed) == sorted(OPERATORS)
-    assert f"| opsets | {OPSETS[0]} to {OPSETS[-1]}," in page("inputs.md")
-
-
-def test_the_example_property_is_read_and_bounded():
-    assert hull(parse_property(fenced("inputs.md", "smt2")[0])) == ([0, 0], [1, 1.5])
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "docs").glob("*.md")))

@@ -15,7 +15,8 @@ from verifier.attack.judge import Judge, Violated
 from verifier.clock import Clock, GiveUp, Timeout
 from verifier.files import file_path
 from verifier.options import Options
-from verifier.proof.writer import Proof, Subject
+from verifier.proof.subject import Subject
+from verifier.proof.writer import Proof
 from verifier.result import Progress, Result, Statistics, Verdict
 from verifier.search.run import Run
 from verifier.search.solver import Solver

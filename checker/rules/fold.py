@@ -64,7 +64,7 @@ def fold(theory: Theory, step: Fold, node: Nodes, workers: Workers) -> Remainder
     variables = [present[kept] for present, kept in zip(system.variables, keep, strict=True)]
     theory.packed, theory.before_fold = replace(system, blocks=blocks, variables=variables), node.boxes
     boxes = [(low[:, kept], high[:, kept]) for (low, high), kept in zip(node.boxes, keep, strict=True)]
-    return Remainder(staying=Nodes(node.ids, boxes, node.cases))
+    return Remainder(staying=replace(node, boxes=boxes))
 
 
 def folded_rows(summer: Summer, block: int, columns: np.ndarray, keep: list[np.ndarray]) -> Rows:

@@ -7,12 +7,13 @@ from typing import TypeVar
 import numpy as np
 
 from checker.advice import Sloped, SlopeTable, chord, offset_table, slope_table, with_slopes
-from checker.arithmetic import Tensor
+from checker.arithmetic import Tensor, floor_sum
 from checker.certificate import ANY_INDEX, Batch, PackedRefute, PackedSums, PackedTighten, unpack, unpack_indices
 from checker.errors import Rejected
 from checker.graph import Activation
 from checker.nodes import Nodes
 from checker.rules.clip import clip
+from checker.rules.cuts import CutCosts
 from checker.rules.splits import packed_split
 from checker.rules.written import no_contradiction
 from checker.theory import Remainder, Theory
@@ -123,14 +124,17 @@ def refute(theory: Theory, summer: Summer, step: PackedRefute) -> np.ndarray:
     multipliers, _, _ = system.arithmetic.multipliers([system.arithmetic.lift(floats)], None)
     head = theory.atom_rows(system, tuple(atoms))
     constants = view.atom_constants(head)
+    cuts = CutCosts(theory, view, step.cuts, node) if step.cuts else None
     width = len(system.variables[0]) if step.clip else 0
     clipped, lock = np.full((2, len(view.nodes.ids), width), np.inf), Lock()  # minus the lower ends, and the upper
 
     def add(advice: Sloped) -> np.ndarray:
         rows: Tensor = multipliers.take(np.arange(advice.sums.start, advice.sums.stop))
-        value, last = view.bound_atoms(head, constants, rows, advice, advice.node)
-        if step.clip and last and last.block == 0:
-            low, high = clip(view.frames[0], last, value, advice.node)
+        value, visits = view.bound_atoms(head, constants, rows, advice, advice.node)
+        if cuts is not None:
+            value = floor_sum(system.arithmetic, [value, *cuts.terms(advice.sums, advice.node, visits)])
+        if step.clip and visits and visits[-1].block == 0:
+            low, high = clip(view.frames[0], visits[-1], value, advice.node)
             with lock:  # chunk by chunk, since a box for every sum could fill the memory
                 np.minimum.at(clipped[0], advice.node, -low)
                 np.minimum.at(clipped[1], advice.node, high)

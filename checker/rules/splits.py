@@ -30,7 +30,14 @@ def cases(theory: Theory, step: Cases, node: Nodes) -> Remainder:
         raise Rejected("cases", f"the disjunction has {len(branches)} cases, not {len(step.children)}")
     children = node.select(np.zeros(len(branches), int))
     children.ids = np.array(step.children, int)
-    children.cases = [node.cases[0] | {branch} for branch in branches]
+    assume_cases(theory, children, branches)
+    return Remainder(children)
+
+
+def assume_cases(theory: Theory, children: Nodes, branches: list[int]) -> None:
+    """Gives each node one more case, and its bounds."""
+    formula = theory.problem.formula
+    children.cases = [held | {branch} for held, branch in zip(children.cases, branches, strict=True)]
     for upper in False, True:
         sides = [formula.cases[branch].upper if upper else formula.cases[branch].lower for branch in branches]
         bounds = [(place, index, limit) for place, side in enumerate(sides) for index, limit in side.items()]
@@ -40,7 +47,6 @@ def cases(theory: Theory, step: Cases, node: Nodes) -> Remainder:
             kept = np.isin(inputs, present)
             columns, to = present.searchsorted(inputs[kept]), outward(list(limits[kept]), upper)
             children.narrow_at(0, places[kept], columns, np.full(len(to), upper), to)
-    return Remainder(children)
 
 
 def halves(theory: Theory, parents: Nodes, variables: np.ndarray, ends: np.ndarray, ids: np.ndarray) -> Nodes:

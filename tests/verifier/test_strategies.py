@@ -99,8 +99,8 @@ def test_a_second_run_writes_the_same_certificate(tmp_path):
 def test_the_checker_keeps_up_with_the_search_on_a_wide_residual_stream(tmp_path, monkeypatch):
     """Its bounds on the unstable ReLUs are the search's, to a small share of their widths."""
     only(monkeypatch, Strategy(Rooting.FOLD))
-    roots, losses, bound = [], [], solver.Solver.root
-    monkeypatch.setattr(solver.Solver, "root", lambda *arguments: roots.append(bound(*arguments)) or roots[-1])
+    roots, losses, bound = [], [], solver.bound_root
+    monkeypatch.setattr(solver, "bound_root", lambda *arguments: roots.append(bound(*arguments)) or roots[-1])
 
     def record(theory, step, node):
         low, high = (np.concatenate(ends, 1)[0] for ends in zip(*theory.unfolded(node).boxes, strict=True))

@@ -1,7 +1,6 @@
 """A certificate in the making, and the checker's reading of it."""
 
 import gzip
-import os
 import shutil
 import tempfile
 import weakref
@@ -9,45 +8,21 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from checker.certificate import File, Header, Part, Step
+from checker.certificate import Part, Step
 from checker.check import Check
-from checker.problem import Problem
+from checker.header import Header
 from checker.stream import Reader
 from checker.workers import Workers
 from verifier.atomic import atomic_write
 from verifier.device import Device
+from verifier.proof.subject import Subject
 
 IN_MEMORY = 1 << 25  # bytes of steps; more go to a temporary file
 
 
 def encoded(part: Part) -> bytes:
     return part.model_dump_json(exclude_defaults=True).encode()
-
-
-class Subject:
-    """The files that a certificate is about, and where it goes."""
-
-    def __init__(self, problem: Problem, model: Path, property: Path, certificate: Path | None) -> None:
-        self.problem, self.model, self.property, self.certificate = problem, model, property, certificate
-
-    def header(self, claim: Any, **more: Any) -> Header:
-        folder = (self.certificate or Path("cert.json")).parent.resolve()
-
-        def file(path: Path, sha256: str) -> File:
-            return File(path=Path(os.path.relpath(path.parent.resolve() / path.name, folder)).as_posix(), sha256=sha256)
-
-        return Header(
-            format="nnproof",
-            version=1,
-            semantics="real",
-            claim=claim,
-            model=file(self.model, self.problem.model.sha256),
-            external_data=self.problem.model.external,
-            property=file(self.property, self.problem.property.sha256),
-            **more,
-        )
 
 
 class Proof:
@@ -88,10 +63,8 @@ class Proof:
 
     @cached_property
     def check(self) -> Check:
-        """The checker reads the files itself, and the very bytes that are saved."""
-        return Check(
-            self.reader.header(), self.subject.model, self.subject.property, self.workers, self.device.placer()
-        )
+        """Of the very bytes that are saved."""
+        return self.subject.check(self.reader.header(), self.workers, self.device.placer())
 
     def unchecked(self) -> Iterator[Step]:
         return self.reader.instalment()

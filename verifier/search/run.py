@@ -7,7 +7,7 @@ from checker.workers import Workers
 from verifier.attack.judge import Judge
 from verifier.clock import Clock
 from verifier.options import Options
-from verifier.proof.writer import Subject
+from verifier.proof.subject import Subject
 from verifier.result import Progress, Statistics
 
 

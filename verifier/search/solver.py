@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from checker.arrays import host
-from checker.certificate import Header
 from checker.errors import Rejected
+from checker.header import Header
 from checker.rational import Rational
 from checker.region import inhabits
 from verifier.attack.pgd import Attack
@@ -19,14 +19,11 @@ from verifier.proof.checking import catch_up, close_by_lp
 from verifier.proof.numbers import spell_all
 from verifier.proof.writer import Proof
 from verifier.search.goals import Goal, Goals
+from verifier.search.rooting import bound_root
 from verifier.search.run import Run
-from verifier.search.shaving import Shaver
-from verifier.search.strategy import Rooting, Strategy, free_inputs, giving_way, plan, readable, root_cost
+from verifier.search.strategy import Rooting, Strategy, giving_way, plan, readable, root_cost
 from verifier.search.tree import Tree
-from verifier.theory import unfolded
 from verifier.theory.floats import FloatGraph
-from verifier.theory.network import Network
-from verifier.theory.root import Folder, Root
 
 GPU_AFTER = 3.0  # seconds, by when a search is likely to repay importing torch
 RETURNS = 2, 4, 16, 64  # times the margin, for each time that a rejected leaf is searched again before the LP
@@ -92,7 +89,7 @@ class Solver:
 
     def plant(self, strategy: Strategy, proof: Proof) -> Tree:
         self.run.report("root")
-        root = self.root(strategy)
+        root = bound_root(self.run, strategy, self.floats_on_device(), self.goals.hull, self.groups)
         graph = self.problem.graph
         for step in record.root_steps(root.claims) if root.claims is not None else ():
             proof.add(step)
@@ -103,18 +100,8 @@ class Solver:
         tree.plant(np.array([0]), [self.top], host(root.low), host(root.high), 1.0)
         return tree
 
-    def root(self, strategy: Strategy) -> Root:
-        device, workers = self.device, self.run.workers
-        floats = self.floats if device.xp is np else FloatGraph(self.problem.graph, device)
-        low, high = (device.array(end[None]) for end in self.goals.hull)
-        if strategy.rooting is Rooting.AT_EACH_NODE:
-            return unfolded.dense(floats, low, high)
-        if strategy.rooting is not Rooting.FOLD:
-            return unfolded.bounded(floats, low, high, strategy.rooting is Rooting.BACKWARD, workers)
-        free = free_inputs(self.problem)
-        inputs = Network(device, free, len(free), groups=self.groups)
-        shaver = Shaver(self.problem.graph, strategy, workers) if strategy.shave_splits else None
-        return Folder(floats, inputs, strategy.root_steps, shaver, workers).fold(low, high)
+    def floats_on_device(self) -> FloatGraph:
+        return self.floats if self.device.xp is np else FloatGraph(self.problem.graph, self.device)
 
     def search(self, tree: Tree, root_seconds: float) -> bool:
         """Returns whether the frontier ran empty, rather than the attempt giving way."""

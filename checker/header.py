@@ -1,0 +1,40 @@
+"""What a certificate claims, and about which files."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+from checker.certificate import Number, Part, Step
+
+Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
+
+
+class File(Part):
+    path: str = Field(description="Relative to the certificate.")
+    sha256: Sha256 = Field(description="Of the unpacked bytes.")
+
+
+class Header(Part):
+    format: Literal["nnproof"]
+    version: Literal[1]
+    semantics: Literal["real"]
+    claim: Literal["unsat", "sat", "empty-region"]
+    model: File
+    external_data: dict[str, Sha256] = Field(
+        default={}, description="The model's weight files, by their locations in it."
+    )
+    property: File
+    point: list[Number] | None = Field(
+        default=None,
+        description="For sat, the witness. For unsat, an input of the region; by default its box's lower corner.",
+    )
+    replayed: list[Literal["exact", "onnxruntime"]] = Field(
+        default=[], description="Where the verifier saw the witness hold."
+    )
+
+
+class Certificate(Part):
+    """Node 0 starts open. Each step works on open nodes, and an unsat claim holds if none is left."""
+
+    header: Header
+    steps: list[Step]
