@@ -133,6 +133,13 @@ class Slopes(Part):
     values: Packed = Field(description="uint8 [variables, sums or nodes]")
 
 
+class Tangents(Part):
+    """Any finite slopes, for the variables of curves and products."""
+
+    variables: Packed = Field(description="int32")
+    values: Packed = Field(description="float32 [variables, sums]")
+
+
 class Offsets(Part):
     """Sparse: the three arrays have one length."""
 
@@ -143,6 +150,7 @@ class Offsets(Part):
 
 class PackedSums(Part):
     slopes: Slopes | None = Field(default=None, description="For each sum. By default, those of its node.")
+    tangents: Tangents | None = Field(default=None, description="By default, the chords' slopes.")
     offsets: Offsets | None = None
 
 
