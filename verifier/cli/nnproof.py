@@ -1,9 +1,11 @@
 """The nnproof command, which holds the subcommands."""
 
+import importlib
+import pkgutil
 from typing import NoReturn
 
 from checker.command import Parser, launch
-from verifier.cli import batch, gate
+from verifier.cli import commands
 
 
 def main() -> NoReturn:
@@ -16,7 +18,8 @@ def run(arguments: list[str]) -> int:
         description="Verify many properties at once. For a single one, see verify and check-proof.",
     )
     subcommands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, module in ("gate", gate), ("batch", batch):
+    for _, name, _ in pkgutil.iter_modules(commands.__path__):
+        module = importlib.import_module(f"{commands.__name__}.{name}")
         subparser = subcommands.add_parser(name, help=module.HELP, description=module.DESCRIPTION, epilog=module.EPILOG)
         module.add_arguments(subparser)
         subparser.set_defaults(run=module.run)
