@@ -1,8 +1,11 @@
 """Every setting of a run."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
+
+from checker.errors import InputError
 
 Device = Literal["auto", "cpu", "cuda"]
 
@@ -24,6 +27,13 @@ class Technique(StrEnum):
     MINIMIP = "minimip"
 
 
+def techniques(names: Iterable[str]) -> tuple[Technique, ...]:
+    given = {names} if isinstance(names, str) else set(names)
+    if unknown := given - set(Technique):
+        raise InputError(f"there is no technique {min(map(repr, unknown))}; choose from {', '.join(Technique)}")
+    return tuple(technique for technique in Technique if technique in given)
+
+
 @dataclass(frozen=True)
 class Options:
     timeout: float | None = None  # seconds, for reading, searching and checking together
@@ -33,6 +43,17 @@ class Options:
     solver: Literal["auto", "highs", "gurobi"] = "auto"  # auto is Gurobi where it is installed and licensed
     enable: tuple[Technique, ...] = ()  # used wherever they apply, whether or not they are likely to pay
     disable: tuple[Technique, ...] = ()
+    # Each of these is a built-in name, module:object or file.py:object. None leaves the choice to the scheduler.
+    decision: str | None = None
+    restart: str | None = None
+    attack: str | None = None
+
+    def __post_init__(self) -> None:
+        """Techniques may be given as any list of names, which is how they come back from JSON."""
+        for switch in "enable", "disable":
+            object.__setattr__(self, switch, techniques(getattr(self, switch)))
+        if both := set(self.enable) & set(self.disable):
+            raise InputError(f"{min(both)} is both enabled and disabled")
 
     def uses(self, technique: Technique, scheduled: bool) -> bool:
         return technique not in self.disable and (scheduled or technique in self.enable)

@@ -25,7 +25,7 @@ def accepted(path):
 
 
 def only(monkeypatch, strategy):
-    monkeypatch.setattr(solver, "plan", lambda _: iter([strategy]))
+    monkeypatch.setattr(solver, "plan", lambda *_: iter([strategy]))
 
 
 @pytest.mark.parametrize(
@@ -71,7 +71,7 @@ def test_shaving_runs_on_torch(tmp_path, monkeypatch):
 def test_a_shaved_bound_that_is_false_costs_only_the_attempt(tmp_path, monkeypatch):
     monkeypatch.setattr(shaving, "SAFETY", -0.05)
     strategies = [Strategy(Rooting.FOLD, root_steps=10, shave_splits=count) for count in (6, 0)]
-    monkeypatch.setattr(solver, "plan", lambda _: iter(strategies))
+    monkeypatch.setattr(solver, "plan", lambda *_: iter(strategies))
     assert "shave" not in accepted(proved(deep_files(tmp_path))[0])
 
 

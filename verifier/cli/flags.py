@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import math
 from contextlib import suppress
+from dataclasses import fields
 from typing import TYPE_CHECKING
 
 from checker.command import Parser
@@ -24,12 +25,28 @@ def add_options(parser: Parser, timeout_help: str) -> None:
         help="where to compute (default: auto, which moves a long search from the CPU to a GPU, if there is one)",
     )
     parser.add_threads()
+    search = parser.add_argument_group("steering the search", "None of these is needed. See docs/search.md.")
+    for flag, effect in ("--enable", "use these techniques wherever they apply"), ("--disable", "never use these"):
+        search.add_argument(flag, type=_names, action="extend", default=[], metavar="TECHNIQUE,...", help=effect)
+    search.add_argument(
+        "--solver",
+        choices=["auto", "highs", "gurobi"],
+        default="auto",
+        help="for LPs and MILPs (default: auto, which is Gurobi where it is installed and licensed)",
+    )
+    search.add_argument("--seed", type=_seed, default=0, metavar="N", help="of the attack's random points (default: 0)")
+    for flag, what in (
+        ("--decision", "decision heuristic"),
+        ("--restart", "restart policy"),
+        ("--attack", "attack"),
+    ):
+        search.add_argument(flag, metavar="NAME", help=f"pin the {what}: a built-in, module:object or file.py:object")
 
 
 def options_of(args: argparse.Namespace) -> Options:
     from verifier.options import Options
 
-    return Options(timeout=args.timeout, device=args.device, threads=args.threads)
+    return Options(**{field.name: getattr(args, field.name) for field in fields(Options) if field.name in args})
 
 
 def file_to_write(text: str) -> str:
@@ -45,3 +62,13 @@ def _seconds(text: str) -> float:
         if 0 < float(text) < math.inf:
             return float(text)
     raise argparse.ArgumentTypeError(f"{text!r} is not a positive, finite number of seconds")
+
+
+def _names(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def _seed(text: str) -> int:
+    if not (text.isascii() and text.isdigit()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 up")
+    return int(text)

@@ -59,7 +59,7 @@ class Solver:
         """Makes attempts with ever tighter roots, each until its search has taken long enough to repay the next."""
         run, caution = self.run, 1.0
         failure: Exception = GiveUp("every attempt gave way")
-        pending = [*plan(self.problem)][::-1]
+        pending = [*plan(self.problem, run.options)][::-1]
         while pending:
             start, strategy = run.clock.elapsed(), replace(pending.pop(), caution=caution)
             try:

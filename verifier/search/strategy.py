@@ -10,6 +10,7 @@ import numpy as np
 from checker.graph import Activation, Graph
 from checker.linear import Dense
 from checker.problem import Problem
+from verifier.options import Options, Technique
 
 READABLE_RELUS = 8  # a network with no more, and with few variables, gets a proof that is written out
 READABLE_VARIABLES = 40
@@ -67,9 +68,10 @@ def free_inputs(problem: Problem) -> np.ndarray:
     return np.array(sorted(free.union(*(atom.inputs for atom in problem.formula.atoms))) or [0])
 
 
-def plan(problem: Problem) -> Iterator[Strategy]:
+def plan(problem: Problem, options: Options) -> Iterator[Strategy]:
     """An attempt with unlimited patience is the last, unless it does not fit in memory or cannot decide a tie."""
     graph, free = problem.graph, len(free_inputs(problem))
+    shavings = SHAVE_SPLITS if options.uses(Technique.SHAVING, True) else (0,)
     if free <= FEW_INPUTS:
         dense = all(
             isinstance(term.linear, Dense) or block.size <= FEW_INPUTS for block in graph.blocks for term in block.terms
@@ -83,7 +85,7 @@ def plan(problem: Problem) -> Iterator[Strategy]:
             yield Strategy(Rooting.INTERVALS, patience=0, first_steps=4)
         if sum(block.activation is Activation.RELU for block in graph.blocks) > 1:
             yield Strategy(Rooting.FOLD, patience=0.4)
-            for splits in SHAVE_SPLITS[:-1]:
+            for splits in shavings[:-1]:
                 yield Strategy(Rooting.FOLD, patience=3 * GROWTH, root_steps=10, shave_splits=splits)
-        yield Strategy(Rooting.FOLD, root_steps=10, shave_splits=SHAVE_SPLITS[-1])
+        yield Strategy(Rooting.FOLD, root_steps=10, shave_splits=shavings[-1])
     yield Strategy(Rooting.BACKWARD)
