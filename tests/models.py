@@ -1,5 +1,6 @@
 """Small ONNX models for tests, and evaluators to compare them by."""
 
+import math
 from itertools import count
 from pathlib import Path
 
@@ -94,12 +95,38 @@ def run_onnxruntime(proto, points):
     return np.array(rows)
 
 
+def _products(z):
+    a, b = np.split(z, 2, axis=1)
+    return np.hstack([a * b, np.zeros_like(a)])
+
+
+FUNCTIONS = {
+    Activation.IDENTITY: lambda z: z,
+    Activation.RELU: lambda z: np.maximum(z, 0),
+    Activation.INTEGER: lambda z: np.where(z == np.round(z), z, np.nan),
+    Activation.PRODUCT: _products,
+    Activation.SIGN: np.sign,
+    Activation.FLOOR: np.floor,
+    Activation.SIGMOID: lambda z: np.exp(-np.logaddexp(0, -z)),
+    Activation.SOFTPLUS: lambda z: np.logaddexp(0, z),
+    Activation.ERF: np.vectorize(math.erf),
+    Activation.EXP: np.exp,
+    Activation.SIN: np.sin,
+    Activation.COS: np.cos,
+    Activation.SQUARE: np.square,
+    Activation.CUBE: lambda z: z**3,
+    Activation.RECIPROCAL: np.reciprocal,
+    Activation.SQRT: np.sqrt,
+    Activation.LOG: np.log,
+}
+
+
 def run_graph(graph, points):
     """A lowered graph in float64."""
     values = [np.asarray(points, np.float64)]
     for block in graph.blocks[1:]:
         z = approximate(block.bias) + sum(t.linear.apply(approximate(t.weights), values[t.source]) for t in block.terms)
-        values.append(np.maximum(z, 0) if block.activation == Activation.RELU else z)
+        values.append(FUNCTIONS[block.activation](z))
     return values[-1]
 
 

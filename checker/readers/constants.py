@@ -45,6 +45,10 @@ def all_equal(constant: Constant, value: int) -> bool:
     return bool(np.all(constant == value))
 
 
+def signs(constant: Constant) -> np.ndarray:
+    return np.asarray(np.sign(constant.ints if isinstance(constant, Rational) else constant), np.float64)
+
+
 def uniform(vector: Constant) -> bool:
     entries = vector.ints if isinstance(vector, Rational) else vector
     return bool(np.all(entries == entries[:1]))

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-from onnx import GraphProto, ModelProto, NodeProto, ValueInfoProto
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto
 
 from checker.errors import InputError
 from checker.graph import Graph
@@ -15,11 +16,14 @@ from checker.readers.node import Node, element_type, stored
 from checker.readers.operators import OPERATORS
 
 OPSETS = range(8, 30)
+FLOATS = (TensorProto.FLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE)
 STANDARD_DOMAINS = ("", "ai.onnx")
 
 
 @dataclass(frozen=True)
-class Input:
+class Port:
+    """An input or output of the model."""
+
     name: str
     shape: tuple[int, ...]  # a symbolic axis counts as 1
     dtype: np.dtype
@@ -34,13 +38,21 @@ def at(place: str) -> Iterator[None]:
         raise InputError(f"{place}: {error}") from error
 
 
-def lower(model: ModelProto, stored_bytes: int) -> tuple[Graph, tuple[Input, ...]]:
+class Lowered(NamedTuple):
+    graph: Graph
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+
+
+def lower(model: ModelProto, stored_bytes: int, outputs: Sequence[str] | None = None) -> Lowered:
+    """The graph that computes the named tensors, by default the model's outputs."""
     graph, opset = model.graph, _opset(model)
     _check_names(graph)
-    nodes, readers = _needed(graph)
+    names = _chosen(model, outputs)
+    nodes, readers = needed(graph, names)
     fixed = {tensor.name for tensor in graph.initializer}
     inputs = tuple(_input(info) for info in graph.input if info.name not in fixed)
-    if not inputs or not graph.output:
+    if not inputs or not names:
         raise InputError("the graph needs at least one input and one output")
 
     sizes = [entries(declared.shape) for declared in inputs]
@@ -57,8 +69,8 @@ def lower(model: ModelProto, stored_bytes: int) -> tuple[Graph, tuple[Input, ...
     for proto in nodes:
         build.label = next(filter(None, proto.output))
         with at(f"{proto.op_type} node {proto.name or build.label}"):
-            operator = OPERATORS.get(proto.op_type)
-            if proto.domain not in STANDARD_DOMAINS or proto.overload or operator is None:
+            operator = OPERATORS.get(kind(proto))
+            if proto.overload or operator is None:
                 domain = f" of the domain {proto.domain}" if proto.domain else ""
                 raise InputError(f"the operator {proto.op_type}{domain} is not supported")
             node = Node(proto, opset, [tensors[source] if source else None for source in proto.input])
@@ -71,17 +83,58 @@ def lower(model: ModelProto, stored_bytes: int) -> tuple[Graph, tuple[Input, ...
                 named = replace(result, name=name)
                 tensors[name] = build.shared(named) if readers[name] > 1 else named
 
-    outputs = [tensors[info.name] for info in graph.output]
-    for info, output in zip(graph.output, outputs, strict=True):
-        if output.dtype.kind != "f" or not output.size:
-            raise InputError(f"the output {info.name} must hold floats, but is {output.dtype} {list(output.shape)}")
+    ends = [tensors[name] for name in names]
+    for name, end in zip(names, ends, strict=True):
+        if end.dtype.kind != "f" or not end.size:
+            raise InputError(f"the output {name} must hold floats, but is {end.dtype} {list(end.shape)}")
     build.label = "Y"
-    return build.graph(build.concatenated([output.reshaped([-1]) for output in outputs], 0)), inputs
+    ports = tuple(Port(name, end.shape, end.dtype) for name, end in zip(names, ends, strict=True))
+    return Lowered(build.graph(build.concatenated([end.reshaped([-1]) for end in ends], 0)), inputs, ports)
+
+
+def kind(node: NodeProto) -> str:
+    """The operator, with its domain unless that is the standard one."""
+    return node.op_type if node.domain in STANDARD_DOMAINS else f"{node.domain}.{node.op_type}"
+
+
+def _chosen(model: ModelProto, outputs: Sequence[str] | None) -> list[str]:
+    graph = model.graph
+    if outputs is None:
+        for info in graph.output:
+            if info.type.WhichOneof("value") and info.type.tensor_type.elem_type not in (
+                TensorProto.UNDEFINED,
+                *FLOATS,
+            ):
+                raise InputError(f"the output {info.name} must hold floats{_suggestions(model)}")
+        return [info.name for info in graph.output]
+    known = {info.name for info in graph.output} | {name for node in graph.node for name in node.output if name}
+    for name in outputs:
+        if name not in known:
+            raise InputError(f"no output of the graph or of a node is named {name!r}{_suggestions(model)}")
+    return list(outputs)
+
+
+def _suggestions(model: ModelProto) -> str:
+    """Names the last few tensors of floats that depend on the inputs."""
+    from onnx.shape_inference import InferenceError, infer_shapes
+
+    try:
+        graph = infer_shapes(model).graph
+    except InferenceError:
+        graph = model.graph
+    floats = {info.name for info in (*graph.value_info, *graph.output) if info.type.tensor_type.elem_type in FLOATS}
+    varying = {info.name for info in graph.input} - {tensor.name for tensor in graph.initializer}
+    found = []
+    for node in graph.node:
+        if varying.intersection(node.input):
+            varying.update(node.output)
+            found += [f"{name} (from {node.op_type})" for name in node.output if name in floats]
+    return f". Choose what to verify with --output, such as: {', '.join(found[:-6:-1])}" if found else ""
 
 
 def _opset(model: ModelProto) -> int:
     for function in model.functions:
-        if function.domain in STANDARD_DOMAINS:
+        if function.domain in (*STANDARD_DOMAINS, "ai.onnx.ml"):
             raise InputError(f"the local function {function.name} may hide an operator, and is not supported")
     versions = {entry.version for entry in model.opset_import if entry.domain in STANDARD_DOMAINS}
     if len(versions) != 1:
@@ -119,9 +172,9 @@ def _check_names(graph: GraphProto) -> None:
     read([info.name for info in graph.output])
 
 
-def _needed(graph: GraphProto) -> tuple[list[NodeProto], Counter[str]]:
+def needed(graph: GraphProto, outputs: Sequence[str]) -> tuple[list[NodeProto], Counter[str]]:
     """The nodes that the outputs depend on, and how often the values of each tensor that they use are read."""
-    readers = Counter(info.name for info in graph.output)
+    readers = Counter(outputs)
     nodes = []
     for node in reversed(graph.node):
         if any(name in readers for name in node.output):
@@ -131,7 +184,7 @@ def _needed(graph: GraphProto) -> tuple[list[NodeProto], Counter[str]]:
     return nodes[::-1], readers
 
 
-def _input(info: ValueInfoProto) -> Input:
+def _input(info: ValueInfoProto) -> Port:
     with at(f"input {info.name}"):
         declared = info.type.tensor_type
         if not declared.HasField("shape"):
@@ -143,4 +196,4 @@ def _input(info: ValueInfoProto) -> Input:
         shape = tuple(d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else 1 for d in declared.shape.dim)
         if not entries(shape):
             raise InputError(f"the shape {list(shape)} is empty")
-        return Input(info.name, shape, dtype)
+        return Port(info.name, shape, dtype)

@@ -1,18 +1,19 @@
 """Reads an ONNX file, with the weight files that it names."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
-from onnx import ModelProto, TensorProto
+from onnx import ModelProto, TensorProto, helper
 
 from checker.errors import InputError
 from checker.graph import Graph
 from checker.readers.files import MAX_BYTES, read_bytes, reading, sha256
-from checker.readers.lowering import Input, at, lower
+from checker.readers.lowering import Port, at, lower, needed
 
-__all__ = ["Input", "Model", "external_tensors", "read_model"]
+__all__ = ["Model", "Port", "external_tensors", "read_model"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,11 +21,14 @@ class Model:
     graph: Graph
     sha256: str  # of the unpacked bytes
     external: dict[str, str]  # each weight file's location, as the model spells it, and its SHA-256
-    proto: ModelProto  # with the external weights loaded in
-    inputs: tuple[Input, ...]  # X runs through these in order, each row-major
+    proto: ModelProto  # with the external weights loaded in; its outputs are those below
+    inputs: tuple[Port, ...]  # X runs through these in order, each row-major
+    outputs: tuple[Port, ...]  # and Y through these
+    stored_bytes: int  # of all its files
 
 
-def read_model(path: Path) -> Model:
+def read_model(path: Path, outputs: Sequence[str] | None = None) -> Model:
+    """`outputs` names the tensors to verify: outputs of the graph, which are the default, or of any node."""
     data = read_bytes(path)
     with at(str(path)):
         try:
@@ -36,8 +40,24 @@ def read_model(path: Path) -> Model:
         digest, model_bytes = sha256(data), len(data)
         del data  # the proto has its own copy, and lowering makes another
         external, external_bytes = _load_external(proto, path.parent.resolve())
-        graph, inputs = lower(proto, model_bytes + external_bytes)
-    return Model(graph, digest, external, proto, inputs)
+        stored_bytes = model_bytes + external_bytes
+        graph, inputs, ends = lower(proto, stored_bytes, outputs)
+    if outputs is not None:
+        _end_at(proto, ends)
+    return Model(graph, digest, external, proto, inputs, ends, stored_bytes)
+
+
+def _end_at(proto: ModelProto, outputs: Sequence[Port]) -> None:
+    """Leaves the graph with these outputs, and the nodes that they need."""
+    graph = proto.graph
+    _, read = needed(graph, [port.name for port in outputs])
+    for position in reversed(range(len(graph.node))):
+        if read.keys().isdisjoint(graph.node[position].output):
+            del graph.node[position]
+    del graph.output[:]
+    for port in outputs:
+        element = helper.np_dtype_to_tensor_dtype(port.dtype)
+        graph.output.append(helper.make_tensor_value_info(port.name, element, None))
 
 
 def external_tensors(proto: ModelProto) -> list[TensorProto]:

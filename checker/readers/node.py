@@ -76,10 +76,20 @@ class Node:
             raise InputError(f"the element type {tensor.dtype} is not supported for input {position}")
         return tensor
 
-    def weights(self, position: int) -> Constant:
-        tensor = self.real(position)
+    def fixed(self, position: int) -> Constant:
+        tensor = self.tensor(position)
         if tensor.terms:
             raise InputError(f"input {position} ({tensor.name}) must be a constant")
+        return tensor.bias
+
+    def weights(self, position: int) -> Constant:
+        self.real(position)
+        return self.fixed(position)
+
+    def truths(self, position: int) -> np.ndarray:
+        tensor = self.tensor(position)
+        if tensor.dtype.kind != "b" or not isinstance(tensor.bias, np.ndarray):
+            raise InputError(f"input {position} ({tensor.name}) must be a constant of booleans")
         return tensor.bias
 
     def indices(self, position: int) -> np.ndarray:

@@ -10,7 +10,7 @@ from onnx import TensorProto, helper
 
 from checker.errors import InputError
 from checker.readers import builder, files
-from checker.readers.model import Input, read_model
+from checker.readers.model import Port, read_model
 from tests.models import SHARED, Net, mlp, run_graph, run_onnxruntime
 
 FAMILIES = "acasxu cifar10_resnet collins_rul_cnn cora linearizenn metaroom mnistfc oval21 rl_benchmarks safenlp"
@@ -46,7 +46,7 @@ def test_the_hash_is_of_the_unpacked_bytes(tmp_path):
     (tmp_path / "m.onnx.gz").write_bytes(gzip.compress(data))
     model = read_model(tmp_path / "m.onnx.gz")
     assert (model.sha256, model.external) == (hashlib.sha256(data).hexdigest(), {})
-    assert model.inputs == (Input("x0", (1, 2), np.dtype(np.float32)),)
+    assert model.inputs == (Port("x0", (1, 2), np.dtype(np.float32)),)
 
 
 PACKED = gzip.compress(bytes(range(256)))
@@ -118,7 +118,7 @@ def chain(net, x, kind, count):
 
 SAME = {"auto_pad": "SAME_UPPER", "kernel_shape": [2, 2]}
 BAD_NODES = [
-    ("operator Sin is", lambda net, x: net.op("Sin", x)),
+    ("operator Asin is", lambda net, x: net.op("Asin", x)),
     ("domain com.example", lambda net, x: net.op("Relu", x, domain="com.example")),
     ("attribute alpha", lambda net, x: net.op("Relu", x, alpha=0.1)),
     ("attribute axes", lambda net, x: net.op("Squeeze", x, axes=[0])),
@@ -126,9 +126,6 @@ BAD_NODES = [
     ("axis=9", lambda net, x: net.op("Flatten", x, axis=9)),
     ("input 1 is not supported", lambda net, x: net.op("Relu", x, x)),
     ("input 1 is missing", lambda net, x: net.op("Add", x)),
-    ("two variable tensors", lambda net, x: net.op("Mul", x, x)),
-    ("two variable tensors", lambda net, x: net.op("MatMul", x, x)),
-    ("must be a constant", lambda net, x: net.op("Div", [1.0], x)),
     ("must be a constant", lambda net, x: net.op("Conv", x, x)),
     ("must be a constant", lambda net, x: net.op("Reshape", x, x)),
     ("divides by zero", lambda net, x: net.op("Div", x, [1.0, 0.0])),

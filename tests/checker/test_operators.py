@@ -345,7 +345,7 @@ def compare(kind, seed, run=run_onnxruntime):
     shape = net.op("Cast", net.op("Concat", net.op("Shape", y), [0], axis=0), to=1)
     proto = net.model(y, shape)
     try:
-        graph, _ = lower(proto, 0)
+        graph = lower(proto, 0).graph
     except InputError as error:
         assert "runtimes differ" in str(error), seed
         return False

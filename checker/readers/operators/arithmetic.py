@@ -1,17 +1,19 @@
-"""Elementwise arithmetic, matrix products and Relu."""
+"""Elementwise arithmetic, and matrix products."""
 
 import math
+from functools import reduce
 
 import numpy as np
 
 from checker.errors import InputError
-from checker.graph import Activation
 from checker.linear import AxisProduct, Dense
 from checker.rational import rearranged
 from checker.readers import constants
 from checker.readers.builder import Builder, Tensor, entries
 from checker.readers.node import Node
+from checker.readers.nonlinear import product, quotient
 from checker.readers.operators.folding import on_integers, truncated_quotient
+from checker.readers.operators.reductions import reduced
 
 
 def add(build: Builder, node: Node) -> Tensor:
@@ -33,26 +35,21 @@ def mul(build: Builder, node: Node) -> Tensor:
     x, y = node.alike(0, 1)
     if x.dtype.kind != "f":
         return on_integers(build, node, np.multiply)
-    _require_linear(x, y)
-    return build.scaled(y, x.bias) if y.terms else build.scaled(x, y.bias)
+    return product(build, x, y)
 
 
 def div(build: Builder, node: Node) -> Tensor:
-    x, _ = node.alike(0, 1)
-    if x.dtype.kind != "f":
-        return on_integers(build, node, truncated_quotient)
-    return build.scaled(x, constants.reciprocal(node.weights(1)))
+    x, y = node.alike(0, 1)
+    return quotient(build, x, y) if x.dtype.kind == "f" else on_integers(build, node, truncated_quotient)
 
 
-def relu(build: Builder, node: Node) -> Tensor:
-    return rectified(build, node.real(0))
+def sum_(build: Builder, node: Node) -> Tensor:
+    node.real(0)
+    return reduce(build.added, node.alike(*range(node.arity)))
 
 
-def rectified(build: Builder, x: Tensor) -> Tensor:
-    if x.terms:
-        return build.activated(x, Activation.RELU)
-    build.spend(x.size)
-    return Tensor(x.dtype, rearranged(x.bias, lambda array: np.where(array > 0, array, 0)))
+def mean(build: Builder, node: Node) -> Tensor:
+    return build.scaled(sum_(build, node), constants.reciprocal(np.array(node.arity)))
 
 
 def matmul(build: Builder, node: Node) -> Tensor:
@@ -63,9 +60,9 @@ def matmul(build: Builder, node: Node) -> Tensor:
     # A vector is a matrix with one more axis, which the result then lacks.
     left = a if len(a.shape) > 1 else a.reshaped([1, a.size])
     right = b if len(b.shape) > 1 else b.reshaped([b.size, 1])
-    product = _product(build, left, right)
+    result = _product(build, left, right)
     columns = b.shape[-1:] if len(b.shape) > 1 else ()
-    return product.reshaped(product.shape[:-2] + a.shape[-2:-1] + columns)
+    return result.reshaped(result.shape[:-2] + a.shape[-2:-1] + columns)
 
 
 def gemm(build: Builder, node: Node) -> Tensor:
@@ -75,26 +72,24 @@ def gemm(build: Builder, node: Node) -> Tensor:
         raise InputError(f"its operands must be matrices, not {list(a.shape)} and {list(b.shape)}")
     a = build.moved(a, np.transpose) if node.flag("transA") else a
     b = build.moved(b, np.transpose) if node.flag("transB") else b
-    product = build.scaled(_product(build, a, b), node.number("alpha", 1))
+    result = build.scaled(_product(build, a, b), node.number("alpha", 1))
     beta = node.number("beta", 1)
     if not node.has(2):
-        return product
-    return build.added(product, build.scaled(build.broadcast(node.real(2), product.shape), beta))
-
-
-def _require_linear(x: Tensor, y: Tensor) -> None:
-    if x.terms and y.terms:
-        raise InputError("a product of two variable tensors is not supported")
+        return result
+    return build.added(result, build.scaled(build.broadcast(node.real(2), result.shape), beta))
 
 
 def _product(build: Builder, a: Tensor, b: Tensor) -> Tensor:
-    """The product of two stacks of matrices, at least one of them constant."""
-    _require_linear(a, b)
+    """The product of two stacks of matrices."""
     (height, depth), width = a.shape[-2:], b.shape[-1]
     if depth != b.shape[-2] or not a.size or not b.size:
         raise InputError(f"the shapes {list(a.shape)} and {list(b.shape)} cannot be multiplied")
     stack = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     entries([*stack, height, width])
+    if a.terms and b.terms:
+        rows = build.shared(a).reshaped([*a.shape[:-1], 1, depth])
+        columns = build.moved(build.shared(b), lambda array: array.swapaxes(-1, -2)[..., None, :, :])
+        return reduced(build, product(build, rows, columns), [len(stack) + 2], keep=False, mean=False)
     x, fixed = (b, a) if b.terms else (a, b)
     if math.prod(fixed.shape[:-2]) > 1:
         fixed = build.broadcast(fixed, stack + fixed.shape[-2:])

@@ -7,8 +7,10 @@ import numpy as np
 from onnx import AttributeProto
 
 from checker.errors import InputError
+from checker.rational import Rational, approximate
+from checker.readers import constants
 from checker.readers.builder import Builder, Tensor, entries
-from checker.readers.node import Node, constant, element_type, stored
+from checker.readers.node import Node, Operator, constant, element_type, stored
 
 LITERALS = {
     "value_float": (AttributeProto.FLOAT, np.float32),
@@ -39,12 +41,69 @@ def shape(build: Builder, node: Node) -> Tensor:
     return constant(np.array(lengths[node.integer("start", 0) : node.integer("end", len(lengths))], np.int64))
 
 
+def size(build: Builder, node: Node) -> Tensor:
+    return constant(np.array(node.tensor(0).size, np.int64))
+
+
+def range_(build: Builder, node: Node) -> Tensor:
+    dtype = node.alike(0, 1, 2)[0].dtype
+    start, limit, step = Rational.common([Rational.of(constants.reshaped(node.fixed(k), [])) for k in range(3)])
+    if not step.ints:
+        raise InputError("its step is zero")
+    count = max(-((start.ints.item() - limit.ints.item()) // step.ints.item()), 0)
+    build.spend(entries([count]))
+    values = start.like(start.ints + np.arange(count).astype(object) * step.ints)
+    if dtype.kind != "f":
+        return constant(values.ints.astype(dtype))
+    first, last, stride = (approximate(value).astype(dtype) for value in (start, limit, step))
+    if max(np.ceil((last - first) / stride), 0) != count:
+        raise InputError("a range whose length depends on rounding is not supported: runtimes differ on it")
+    return Tensor(dtype, constants.simplest(values))
+
+
+def comparison(holds: np.ufunc) -> Operator:
+    def compare(build: Builder, node: Node) -> Tensor:
+        x, y = node.alike(0, 1)
+        build.spend(entries(np.broadcast_shapes(x.shape, y.shape)))
+        return constant(np.asarray(holds((Rational.of(node.fixed(0)) - Rational.of(node.fixed(1))).ints, 0), bool))
+
+    return compare
+
+
+def logical(operation: np.ufunc) -> Operator:
+    def fold(build: Builder, node: Node) -> Tensor:
+        operands = [node.truths(position) for position in range(operation.nin)]
+        build.spend(entries(np.broadcast_shapes(*(operand.shape for operand in operands))))
+        return constant(np.asarray(operation(*operands)))
+
+    return fold
+
+
+def mod(build: Builder, node: Node) -> Tensor:
+    if np.any(node.indices(1) == 0):
+        raise InputError("it divides by zero")
+    if node.flag("fmod"):
+        return on_integers(build, node, lambda top, bottom: top - truncated_quotient(top, bottom) * bottom)
+    return on_integers(build, node, np.mod)
+
+
 def cast(build: Builder, node: Node) -> Tensor:
-    """Only casts that round nothing have a meaning over the reals, apart from truncation to an integer."""
-    x, dtype = node.tensor(0), element_type(node.integer("to"))
+    return _converted(build, node, element_type(node.integer("to")))
+
+
+def cast_like(build: Builder, node: Node) -> Tensor:
+    return _converted(build, node, node.tensor(1).dtype)
+
+
+def _converted(build: Builder, node: Node, dtype: np.dtype) -> Tensor:
+    """A cast to float32 rounds no more than any operator does, so over the reals it is the identity.
+
+    Of the other casts, only those that round nothing have a meaning, apart from truncation to an integer.
+    """
+    x = node.tensor(0)
     node.flag("saturate")  # these two concern only 8-bit floats
     node.choice("round_mode", ["up", "down", "nearest"])
-    if x.dtype.kind == dtype.kind == "f" and dtype.itemsize >= x.dtype.itemsize:
+    if x.dtype.kind == dtype.kind == "f" and dtype.itemsize >= min(x.dtype.itemsize, 4 if x.terms else 8):
         return replace(x, dtype=dtype)
     if not x.terms and isinstance(x.bias, np.ndarray):
         build.spend(x.size)

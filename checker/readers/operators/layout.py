@@ -75,6 +75,19 @@ def expand(build: Builder, node: Node) -> Tensor:
     return build.broadcast(x, np.broadcast_shapes(x.shape, node.integers(1)))
 
 
+def tile(build: Builder, node: Node) -> Tensor:
+    x, repeats = node.tensor(0), node.integers(1)
+    entries([length * count for length, count in zip(x.shape, repeats, strict=True)])
+    return build.moved(x, lambda array: np.tile(array, repeats))
+
+
+def where(build: Builder, node: Node) -> Tensor:
+    condition, (x, y) = node.truths(0), node.alike(1, 2)
+    entries(np.broadcast_shapes(condition.shape, x.shape, y.shape))
+    both = build.concatenated([x.reshaped([-1]), y.reshaped([-1])], 0)
+    return build.moved(both, lambda a: np.where(condition, a[: x.size].reshape(x.shape), a[x.size :].reshape(y.shape)))
+
+
 def slice_(build: Builder, node: Node) -> Tensor:
     x, old = node.tensor(0), node.opset < 10
     starts, ends = node.integers("starts" if old else 1), node.integers("ends" if old else 2)

@@ -1,18 +1,21 @@
-"""Batch normalisation, whose weights are mostly irrational."""
+"""Normalisation by stored statistics, and by those of the tensor itself."""
 
-import math
+from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+from onnx import AttributeProto
 
 from checker.errors import InputError
-from checker.linear import Scale
+from checker.graph import Activation
 from checker.rational import Rational
 from checker.readers import constants
 from checker.readers.builder import Builder, Tensor
-from checker.readers.node import Node
-from checker.readers.operators.windows import per_channel
-
-ROOT_BITS = 128
+from checker.readers.exact import over_roots
+from checker.readers.node import Node, constant
+from checker.readers.nonlinear import affine, curve, nearly_scaled, product, quotient
+from checker.readers.operators.reductions import reduced
+from checker.readers.operators.windows import image, per_channel
 
 
 def batch_normalization(build: Builder, node: Node) -> Tensor:
@@ -27,29 +30,56 @@ def batch_normalization(build: Builder, node: Node) -> Tensor:
         raise InputError(f"its input must be [images, channels, ...], not {list(x.shape)}")
     scale, shift, mean, variance = (per_channel(node.weights(position), x.shape) for position in range(1, 5))
     squares = constants.add(variance, node.number("epsilon", 1e-5))
-    factors, error = _over_roots(Rational.of(scale), Rational.of(squares))
-
+    if np.any(constants.signs(squares) <= 0):
+        raise InputError("a variance plus epsilon is not positive")
     # A bias carries no error, so the mean is taken off before the inexact factor is applied.
     centred = build.subtracted(x, Tensor(x.dtype, mean))
-    if error is None:
-        scaled = build.scaled(centred, constants.simplest(factors))
-    else:
-        weights = constants.reshaped(constants.broadcast(factors, x.shape), [-1])
-        scaled = build.mapped(centred, Scale(x.size), weights, error).reshaped(x.shape)
+    scaled = nearly_scaled(build, centred, *over_roots(Rational.of(scale), Rational.of(squares)))
     return build.added(scaled, Tensor(x.dtype, shift))
 
 
-def _over_roots(tops: Rational, squares: Rational) -> tuple[Rational, Rational | None]:
-    """The quotients tops / sqrt(squares), and how far off they may be."""
-    if np.any(squares.ints <= 0):
-        raise InputError("a variance plus epsilon is not positive")
-    isqrt = np.frompyfunc(math.isqrt, 1, 1)
-    radicands = squares.ints * squares.denominator  # sqrt(p / q) = sqrt(p * q) / q
-    roots = isqrt(radicands)
-    if np.all(roots * roots == radicands):
-        return tops * Rational.of(constants.reciprocal(squares.like(roots))), None
-    # The floor of a root is the integer root of the floor, so each magnitude is less than one unit short.
-    scaled = (tops.ints**2 * squares.denominator << 2 * ROOT_BITS) // (tops.denominator**2 * squares.ints)
-    quotients = Rational(isqrt(scaled) * np.sign(tops.ints), 1 << ROOT_BITS)
-    constants.simplest(quotients)  # refuses what is out of range
-    return quotients, quotients.like(np.array(1))
+def layer_normalization(build: Builder, node: Node) -> Tensor:
+    x, axes = _trailing(node)
+    y = product(build, _standardized(build, node, x, axes), build.broadcast(node.real(1), x.shape))
+    return build.added(y, build.broadcast(node.real(2), x.shape)) if node.has(2) else y
+
+
+def rms_normalization(build: Builder, node: Node) -> Tensor:
+    x, axes = _trailing(node)
+    return product(build, _over_rms(build, node, x, axes), build.broadcast(node.real(1), x.shape))
+
+
+def instance_normalization(build: Builder, node: Node) -> Tensor:
+    x = image(node)
+    scale, shift = (per_channel(node.weights(position), x.shape) for position in (1, 2))
+    return affine(build, _standardized(build, node, x, range(2, len(x.shape))), scale, shift)
+
+
+def scaler(build: Builder, node: Node) -> Tensor:
+    """(x - offset) * scale, along the last axis. The result is float32, whatever the input is."""
+    x = node.real(0)
+    if len(x.shape) not in (1, 2):
+        raise InputError(f"its input must be [samples, features] or [features], not {list(x.shape)}")
+    offset, scale = (
+        constants.broadcast(constant(np.array(node.attribute(key, AttributeProto.FLOATS), np.float32)).bias, x.shape)
+        for key in ("offset", "scale")
+    )
+    y = build.scaled(affine(build, x, 1, -offset), scale)
+    return Tensor(np.dtype(np.float32), y.bias, y.terms)
+
+
+def _trailing(node: Node) -> tuple[Tensor, range]:
+    x = node.real(0)
+    node.integer("stash_type", 1)  # the precision of the statistics
+    return x, range(normalize_axis_index(node.integer("axis", -1), len(x.shape)), len(x.shape))
+
+
+def _standardized(build: Builder, node: Node, x: Tensor, axes: Sequence[int]) -> Tensor:
+    x = build.shared(x)
+    return _over_rms(build, node, build.subtracted(x, reduced(build, x, axes, keep=True, mean=True)), axes)
+
+
+def _over_rms(build: Builder, node: Node, x: Tensor, axes: Sequence[int]) -> Tensor:
+    x = build.shared(x)
+    square = reduced(build, curve(build, x, Activation.SQUARE), axes, keep=True, mean=True)
+    return quotient(build, x, curve(build, affine(build, square, 1, node.number("epsilon", 1e-5)), Activation.SQRT))

@@ -1,0 +1,134 @@
+"""Resize and Upsample, with exact coordinates."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+from onnx import AttributeProto
+
+from checker.errors import InputError
+from checker.rational import Ratio, Rational
+from checker.readers import constants
+from checker.readers.builder import Builder, Tensor, entries
+from checker.readers.compose import sparse
+from checker.readers.node import Node, constant
+
+TRANSFORMS = ("half_pixel", "asymmetric", "align_corners", "pytorch_half_pixel", "half_pixel_symmetric")
+ROUNDINGS = ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")
+CLOSE = 2**20  # float32 may put a coordinate on either side of what is nearer than its size over this
+
+
+def upsample(build: Builder, node: Node) -> Tensor:
+    """Also Resize of opset 10, which differs only in that it may shrink."""
+    x, linear = node.real(0), node.choice("mode", ["nearest", "linear"]) == "linear"
+    if node.opset < 9:
+        given = constant(np.array(node.attribute("scales", AttributeProto.FLOATS), np.float32)).bias
+    else:
+        given = node.weights(1)
+    scales = Rational.of(given).ratios()
+    if not linear and any(top < bottom for top, bottom in scales):
+        raise InputError("shrinking by nearest neighbours before opset 11 is not supported: runtimes differ on it")
+    return _resampled(build, x, range(len(x.shape)), scales, "asymmetric", None if linear else "floor")
+
+
+def resize(build: Builder, node: Node) -> Tensor:
+    if node.opset < 11:
+        return upsample(build, node)
+    x, linear = node.real(0), node.choice("mode", ["nearest", "linear"]) == "linear"
+    transform = node.choice("coordinate_transformation_mode", [*TRANSFORMS, "tf_half_pixel_for_nn"])
+    rounding = node.choice("nearest_mode", ROUNDINGS)
+    # These concern only cubic weights, and cropping.
+    node.number("cubic_coeff_a", 0)
+    node.flag("exclude_outside")
+    node.number("extrapolation_value", 0)
+    if node.has(1):
+        node.weights(1)
+    node.choice("keep_aspect_ratio_policy", ["stretch"])
+    if node.flag("antialias"):
+        raise InputError("antialias=1 is not supported")
+    axes = normalize_axis_tuple(node.integers("axes", range(len(x.shape))), len(x.shape))
+    scales, sizes = Rational.of(node.weights(2)).ratios() if node.has(2) else [], node.integers(3, [])
+    if bool(scales) == bool(sizes):
+        raise InputError("it needs exactly one of scales and sizes")
+    scales = scales or [(size, x.shape[axis]) for size, axis in zip(sizes, axes, strict=True)]
+    return _resampled(build, x, axes, scales, transform, None if linear else rounding)
+
+
+def _resampled(
+    build: Builder, x: Tensor, axes: Sequence[int], scales: list[Ratio], transform: str, rounding: str | None
+) -> Tensor:
+    """One axis after another. Without a rounding, it interpolates."""
+    if len(scales) != len(axes) or not x.size or any(top <= 0 for top, _ in scales):
+        raise InputError(f"it needs a positive scale or size for each of {len(axes)} axes, and an input to resize")
+    lengths = [_length(x.shape[axis], scale) for axis, scale in zip(axes, scales, strict=True)]
+    for axis, scale, length in zip(axes, scales, lengths, strict=True):
+        old, shape = x.shape[axis], (*x.shape[:axis], length, *x.shape[axis + 1 :])
+        if length == old:
+            if scale[0] != scale[1]:
+                raise InputError("a scale that keeps an axis's length must be 1: runtimes differ on others")
+            continue
+        size = entries(shape)
+        places = _coordinates(old, length, scale, transform)
+        index = np.arange(x.size).reshape(x.shape)
+        if rounding:
+            x = build.picked(
+                x, index.take(_nearest(places, rounding, _exact_in_floats(scale, transform)), axis, mode="clip")
+            )
+            continue
+        inside = np.clip(places.ints, 0, (old - 1) * places.denominator)
+        below, part = (inside // places.denominator).astype(int), inside % places.denominator
+        shares = constants.simplest(places.like(np.stack([places.denominator - part, part])))
+        weights = constants.broadcast(constants.reshaped(shares, [2, 1, length, 1]), _folded(shape, axis))
+        sources = np.stack([index.take(below + step, axis, mode="clip") for step in (0, 1)]).ravel()
+        linear = sparse(x.size, size, sources, np.tile(np.arange(size), 2))
+        x = build.mapped(x, linear, constants.reshaped(weights, [-1])).reshaped(shape)
+    return x
+
+
+def _folded(shape: Sequence[int], axis: int) -> list[int]:
+    return [2, math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])]
+
+
+def _length(old: int, scale: Ratio) -> int:
+    length, rest = divmod(old * scale[0], scale[1])
+    entries([length])
+    if not length:
+        raise InputError("its output is empty")
+    if rest and int(np.float32(old) * np.float32(scale[0] / scale[1])) != length:
+        raise InputError(f"a scale that gives a length just below {length + 1} is not supported: runtimes differ on it")
+    return length
+
+
+def _coordinates(old: int, new: int, scale: Ratio, transform: str) -> Rational:
+    """Where each entry of the result lies in the input."""
+    (top, bottom), steps = scale, np.arange(new).astype(object)
+    if transform in ("align_corners", "pytorch_half_pixel"):
+        if old * top != new * bottom and (transform == "align_corners" or new == 1):
+            raise InputError(f"{transform} with a scale that gives no whole length is not supported: runtimes differ")
+        if new == 1:
+            return Rational(steps)
+    match transform:
+        case "asymmetric":
+            return Rational(steps * bottom, top)
+        case "align_corners":
+            return Rational(steps * (old - 1), new - 1)
+        case "tf_half_pixel_for_nn":
+            return Rational((2 * steps + 1) * bottom, 2 * top)
+        case "half_pixel_symmetric":
+            return Rational((2 * steps + 1 - new) * bottom + (old - 1) * top, 2 * top)
+    return Rational((2 * steps + 1) * bottom - top, 2 * top)
+
+
+def _exact_in_floats(scale: Ratio, transform: str) -> bool:
+    return (scale[1] // math.gcd(*scale)).bit_count() == 1 and transform not in (
+        "align_corners",
+        "half_pixel_symmetric",
+    )
+
+
+def _nearest(places: Rational, rounding: str, exact: bool) -> np.ndarray:
+    half = places.like(np.array(places.denominator)).halved()
+    moved = {"round_prefer_floor": places - half, "round_prefer_ceil": places + half}.get(rounding, places)
+    up = rounding in ("round_prefer_floor", "ceil")
+    return (-(-moved.ints // moved.denominator) if up else moved.ints // moved.denominator).astype(int)
