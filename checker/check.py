@@ -4,25 +4,26 @@ import io
 import os
 import stat
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, cast
 
 from checker.arrays import Placer
+from checker.binding import Files, by_network, file_names, read_models, tensor_names
 from checker.certificate import Step, ratio
 from checker.devices import placer
 from checker.errors import InputError, Rejected
-from checker.header import File, Header
+from checker.header import File, Header, ModelFile
 from checker.problem import Problem
 from checker.rational import Rational
 from checker.readers.files import open_binary, reading
-from checker.readers.model import read_model
+from checker.readers.model import Model
 from checker.readers.vnnlib import read_property
 from checker.region import inhabits
 from checker.replay import Replay, located
-from checker.report import Outcome, Report
+from checker.report import ModelRead, Outcome, Report
 from checker.stream import Reader
 from checker.theory import Theory
 from checker.witness import violates
@@ -32,21 +33,31 @@ from checker.workers import Workers, workers
 def check_proof(
     certificate: str | Path,
     *,
-    model: str | Path | None = None,
+    model: Files | None = None,
     property: str | Path | None = None,
+    output: str | Sequence[str] | None = None,
     threads: int | None = None,
     device: str = "cpu",
 ) -> Report:
-    """Files that are not given are found by the certificate's paths. Raises InputError if one cannot be read."""
+    """Files that are not given are found by the certificate's paths. Raises InputError if one cannot be read.
+
+    `model` is a path, or one for each network's name. Once it is given, `output` is not left to the certificate either.
+    """
     start, report, folder = time.perf_counter(), Report(Outcome.REJECTED), Path(certificate).parent
     place = placer(device)
     with reading(Path(certificate)), open_binary(Path(certificate)) as stream, workers(threads) as pool:
         try:
             reader = Reader(io.TextIOWrapper(cast(BinaryIO, stream), "utf-8-sig", newline=""))
             header = reader.header()
-            files = found("model", model, folder, header.model), found("property", property, folder, header.property)
-            report = replace(report, model=files[0], property=files[1])
-            check = Check(header, *files, pool, place)
+            if (model is not None or output is not None) and tensor_names(output) != header.outputs:
+                about = f"the tensors {header.outputs}" if header.outputs else "the model's own outputs"
+                raise Rejected("hash", f"the certificate is about {about}, which is not what --output (output=) says")
+            if model is None:
+                model = {file.network: found("model", folder, file) for file in header.models}
+            property = found("property", folder, header.property) if property is None else Path(property)
+            given = model if isinstance(model, Mapping) else {header.models[0].network: model}
+            report = replace(report, models=tuple(ModelRead(n, Path(p)) for n, p in given.items()), property=property)
+            check = Check(header, model, property, pool, place)
             report = check.report
             check.run(reader.steps())
             report = check.finish()
@@ -55,9 +66,7 @@ def check_proof(
     return replace(report, seconds=time.perf_counter() - start)
 
 
-def found(what: str, given: str | Path | None, folder: Path, named: File) -> Path:
-    if given is not None:
-        return Path(given)
+def found(what: str, folder: Path, named: File) -> Path:
     try:
         if b"\0" in os.fsencode(named.path):
             raise Rejected("format", "a path holds a NUL character")
@@ -75,25 +84,34 @@ def found(what: str, given: str | Path | None, folder: Path, named: File) -> Pat
     return path
 
 
+def require_same(file: ModelFile, model: Model, path: Path) -> None:
+    if model.sha256 != file.sha256:
+        raise Rejected("hash", f"the certificate is about another model than {path}: the SHA-256 differs")
+    if model.external.keys() != file.external_data.keys():
+        raise Rejected("hash", f"the certificate lists other weight files than those of {path}")
+    for location, digest in model.external.items():
+        if digest != file.external_data[location]:
+            weights = path.parent / location
+            raise Rejected("hash", f"the certificate is about other weights than {weights}: the SHA-256 differs")
+
+
 class Check:
     """One check, which can be given the steps in instalments. Every method raises Rejected where it must."""
 
-    def __init__(self, header: Header, model_path: Path, property_path: Path, pool: Workers, place: Placer) -> None:
-        model, property = read_model(model_path), read_property(property_path)
-        for what, path, same in (
-            ("model", model_path, model.sha256 == header.model.sha256),
-            ("property", property_path, property.sha256 == header.property.sha256),
-        ):
-            if not same:
-                raise Rejected("hash", f"the certificate is about another {what} than {path}: the SHA-256 differs")
-        if model.external.keys() != header.external_data.keys():
-            raise Rejected("hash", f"the certificate lists other weight files than those of {model_path}")
-        for location, digest in model.external.items():
-            if digest != header.external_data[location]:
-                path = model_path.parent / location
-                raise Rejected("hash", f"the certificate is about other weights than {path}: the SHA-256 differs")
-        self.header, self.problem, self.pool, self.place = header, Problem.of(model, property), pool, place
-        self.report = Report(Outcome.REJECTED, model_path, property_path, model.sha256, property.sha256)
+    def __init__(self, header: Header, files: Files, property_path: Path, pool: Workers, place: Placer) -> None:
+        property = read_property(property_path)
+        if property.sha256 != header.property.sha256:
+            reason = f"the certificate is about another property than {property_path}: the SHA-256 differs"
+            raise Rejected("hash", reason)
+        if [file.network for file in header.models] != [*dict.fromkeys(file_names(property))]:
+            raise Rejected("hash", f"the certificate lists other networks than those of {property_path}")
+        paths, recorded = by_network(files, property), {file.network: file for file in header.models}
+        models = read_models(paths, property, header.outputs)
+        for name, model in zip(file_names(property), models, strict=True):
+            require_same(recorded[name], model, paths[name])
+        self.header, self.problem, self.pool, self.place = header, Problem.of(models, property), pool, place
+        read = tuple(ModelRead(name, path, recorded[name].sha256) for name, path in paths.items())
+        self.report = Report(Outcome.REJECTED, read, property_path, property.sha256, tuple(header.outputs))
 
     @cached_property
     def replay(self) -> Replay:

@@ -33,6 +33,8 @@ def run(arguments: list[str]) -> int:
     )
     parser.add_argument("certificate", metavar="CERT.json", help="the certificate, plain or gzipped")
     parser.add_argument("--model", metavar="M", help="the ONNX model (default: the one that the certificate names)")
+    parser.add_networks("in place of --model: the model of a network of a VNN-LIB 2.0 query; once for each")
+    parser.add_outputs("as given to verify (default: the certificate's; with --model or --network, the model's own)")
     parser.add_argument("--property", metavar="P", help="the VNN-LIB property (default: likewise)")
     parser.add_argument(
         "--device", choices=("cpu", "cuda"), default="cpu", help="where to add up the sums (default: cpu)"
@@ -42,29 +44,38 @@ def run(arguments: list[str]) -> int:
     args = parser.parse_args(arguments)
     if "" in (args.model, args.property):  # an unset shell variable must not leave the choice to the certificate
         parser.error("--model and --property need a path that is not empty")
+    if args.model and args.network:
+        parser.error("give either --model or --network")
 
     with importing():
         from checker.check import check_proof
 
     report = check_proof(
-        args.certificate, model=args.model, property=args.property, threads=args.threads, device=args.device
+        args.certificate,
+        model=args.model or args.network,
+        property=args.property,
+        output=args.output,
+        threads=args.threads,
+        device=args.device,
     )
     answer(as_json(report) if args.json else as_text(report))
     return report.exit_code()
 
 
 def as_json(report: Report) -> str:
-    return json.dumps({**vars(report), "semantics": "reals"}, default=str)
+    return json.dumps({**vars(report), "models": [*map(vars, report.models)], "semantics": "reals"}, default=str)
 
 
 def as_text(report: Report) -> str:
     lines = [f"{report.outcome}: {finding(report)}"]
-    files = ("model", report.model, report.model_sha256), ("property", report.property, report.property_sha256)
-    for label, path, digest in files:
+    models = [("model", f"{m.network}={m.path}" if m.network else m.path, m.sha256) for m in report.models]
+    for label, path, digest in [*models, ("property", report.property, report.property_sha256)]:
         if path is not None:
             lines.append(f"{label:<11} {path}")
         if digest is not None:
             lines.append(f"  sha256    {digest}")
+    if report.outputs:
+        lines.append("outputs     " + ", ".join(map(repr, report.outputs)))
     if report.arithmetic:
         meanings = {"limbs": "limbs (integers, rounded outward)", "rationals": "rationals (unbounded, never rounded)"}
         lines.append("arithmetic  exact: " + " and ".join(meanings.get(name, name) for name in report.arithmetic))

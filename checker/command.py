@@ -36,8 +36,27 @@ class Parser(argparse.ArgumentParser):
     def add_threads(self) -> None:
         self.add_argument("--threads", type=_count, metavar="N", help="use at most N cores (default: all)")
 
+    def add_networks(self, help: str) -> None:
+        self.add_argument("--network", action=_Networks, metavar="NAME=FILE", help=help)
+
+    def add_outputs(self, help: str) -> None:
+        self.add_argument("--output", action="append", metavar="NAME", help=help)
+
     def add_json(self) -> None:
         self.add_argument("--json", action="store_true", help="print one JSON object in place of the text")
+
+
+class _Networks(argparse.Action):
+    """Collects each NAME=FILE in a dictionary."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, text: Any, option: str | None = None) -> None:
+        name, _, path = text.partition("=")
+        earlier = getattr(namespace, self.dest) or {}
+        if not name or not path:
+            raise argparse.ArgumentError(self, f"{text!r} is not NAME=FILE")
+        if name in earlier:
+            raise argparse.ArgumentError(self, f"{name} is given twice")
+        setattr(namespace, self.dest, earlier | {name: path})
 
 
 class _Answered(BaseException):

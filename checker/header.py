@@ -14,15 +14,18 @@ class File(Part):
     sha256: Sha256 = Field(description="Of the unpacked bytes.")
 
 
+class ModelFile(File):
+    network: str = Field(default="", description="Its name in the property. VNN-LIB 1.0 gives it none.")
+    external_data: dict[str, Sha256] = Field(default={}, description="Its weight files, by their locations in it.")
+
+
 class Header(Part):
     format: Literal["nnproof"]
     version: Literal[1]
     semantics: Literal["real"]
     claim: Literal["unsat", "sat", "empty-region"]
-    model: File
-    external_data: dict[str, Sha256] = Field(
-        default={}, description="The model's weight files, by their locations in it."
-    )
+    models: list[ModelFile] = Field(min_length=1, description="One for each network that is not equal-to another.")
+    outputs: list[str] = Field(default=[], description="The tensors that stand in for each model's own outputs.")
     property: File
     point: list[Number] | None = Field(
         default=None,

@@ -1,40 +1,45 @@
 """The question that a certificate answers, read from the user's files."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 
+from checker.binding import Files, by_network, read_models, require_fit
 from checker.errors import InputError
 from checker.formula import Formula
 from checker.graph import Graph
-from checker.readers.model import Model, read_model
+from checker.joined import joined
+from checker.readers.model import Model
 from checker.readers.vnnlib import Property, read_property
 from checker.region import hull
+from checker.ties import Ties, tied
 
 
 @dataclass(frozen=True)
 class Problem:
-    model: Model
+    models: tuple[Model, ...]  # one for each network of the property
     property: Property
-    graph: Graph
-    formula: Formula
+    graph: Graph  # of all of them
+    formula: Formula  # the property's, in the variables that the ties leave
     lower: list[Decimal]  # a box around the input region
     upper: list[Decimal]
+    ties: Ties = field(default_factory=Ties)
 
     @staticmethod
-    def of(model: Model, property: Property) -> "Problem":
-        graph, formula = model.graph, property.formula
-        for what, declared, actual in (
-            ("input", formula.inputs, graph.inputs),
-            ("output", formula.outputs, graph.outputs),
-        ):
-            if declared != actual:
-                raise InputError(
-                    f"the property declares {declared} {what}{'s' * (declared != 1)}, but the model has {actual}"
-                )
-        return Problem(model, property, graph, formula, *hull(formula))
+    def of(models: Sequence[Model], property: Property) -> "Problem":
+        require_fit(models, property)
+        if property.semantics != "real":
+            raise InputError(
+                f"the query is about {property.semantics} arithmetic, and a proof over the reals does not answer it; "
+                "declare the tensors real to ask about the reals"
+            )
+        formula, ties = tied(property.formula, property.networks)
+        graphs = [model.graph for model in models]
+        graph = joined(property.networks, graphs, ties) if len(graphs) > 1 else graphs[0]
+        return Problem(tuple(models), property, graph, formula, *hull(formula, property.networks), ties)
 
     def limits(self, cases: frozenset[int]) -> tuple[list[Decimal], list[Decimal]]:
         """The exact box of the inputs where these cases hold. The bounds of case 0 are in the hull already."""
@@ -47,8 +52,9 @@ class Problem:
         return lower, upper
 
 
-def read_problem(model: Path, property: Path) -> Problem:
-    return Problem.of(read_model(model), read_property(property))
+def read_problem(model: Files, property: Path, outputs: Sequence[str] | None = None) -> Problem:
+    query = read_property(property)
+    return Problem.of(read_models(by_network(model, query), query, outputs), query)
 
 
 def outward(limits: list[Decimal], upper: bool) -> np.ndarray:

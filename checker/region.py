@@ -8,12 +8,13 @@ from checker.decimals import LIMITS, directed_context, implied_limit
 from checker.errors import InputError
 from checker.formula import Atom, Case, Formula
 from checker.rational import Rational
+from checker.readers.networks import Network, entry_name
 
 Side = dict[int, Decimal]  # an input that is missing has no bound on this side
 Box = tuple[Side, Side]  # lower and upper, so that box[True] is the upper side
 
 
-def hull(formula: Formula) -> tuple[list[Decimal], list[Decimal]]:
+def hull(formula: Formula, networks: tuple[Network, ...] = ()) -> tuple[list[Decimal], list[Decimal]]:
     """A closed box around every input that satisfies the formula. If lower > upper somewhere, there is none."""
     boxes: dict[int, Box] = {}
     for number in reversed(range(len(formula.cases))):
@@ -32,7 +33,8 @@ def hull(formula: Formula) -> tuple[list[Decimal], list[Decimal]]:
     if not _empty(box):
         for index in inputs:
             if index not in lower or index not in upper:
-                raise InputError(f"X_{index} has no {'upper' if index in lower else 'lower'} bound")
+                side = "upper" if index in lower else "lower"
+                raise InputError(f"{entry_name(networks, 'X', index)} has no {side} bound")
     # Only an empty box can lack a bound here, and it stays empty whatever fills the gap.
     zero = Decimal(0)
     return [lower.get(i, upper.get(i, zero)) for i in inputs], [upper.get(i, lower.get(i, zero)) for i in inputs]

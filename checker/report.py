@@ -16,12 +16,19 @@ class Outcome(StrEnum):
 
 
 @dataclass(frozen=True)
+class ModelRead:
+    network: str  # its name in the property; "" in VNN-LIB 1.0
+    path: Path
+    sha256: str | None = None
+
+
+@dataclass(frozen=True)
 class Report:
     outcome: Outcome
-    model: Path | None = None  # the files that were read; None if the header was rejected
+    models: tuple[ModelRead, ...] = ()  # the files that were read; none if the header was rejected
     property: Path | None = None
-    model_sha256: str | None = None
     property_sha256: str | None = None
+    outputs: tuple[str, ...] = ()  # the tensors that stood in for the models' own outputs
     arithmetic: tuple[str, ...] = ()  # those that the certificate's steps used: "limbs", "rationals"
     nodes: int = 0
     leaves: int = 0

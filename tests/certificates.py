@@ -118,7 +118,7 @@ def document(model, property, steps, **header):
         return {"path": str(path), "sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
 
     usual = {"format": "nnproof", "version": 1, "semantics": "real", "claim": "unsat"}
-    return {"header": usual | {"model": file(model), "property": file(property)} | header, "steps": steps}
+    return {"header": usual | {"models": [file(model)], "property": file(property)} | header, "steps": steps}
 
 
 def check_document(certificate, threads=1, **files):

@@ -1,18 +1,22 @@
 """Verifies one property of one model."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from checker.binding import read_models, tensor_names
 from checker.errors import InputError, Rejected
-from checker.problem import read_problem
+from checker.problem import Problem
+from checker.readers.vnnlib import read_property
 from checker.report import Outcome
 from checker.workers import workers
 from verifier.attack.judge import Judge, Violated
 from verifier.clock import Clock, GiveUp, Timeout
+from verifier.export import Sources, as_files
 from verifier.files import file_path
 from verifier.options import Options
 from verifier.proof.subject import Subject
@@ -23,23 +27,37 @@ from verifier.search.solver import Solver
 
 
 def verify(
-    model: str | Path,
+    model: Sources,
     property: str | Path,
     *,
+    output: str | Sequence[str] | None = None,
     proof: str | Path | None = None,
+    example: Any = None,
+    save_model: str | Path | None = None,
     options: Options = Options(),
     progress: Callable[[Progress], None] | None = None,
 ) -> Result:
     """Looks for an input that satisfies the VNN-LIB property, or for a checked proof that there is none.
 
+    `model` is an ONNX file or a torch.nn.Module, or a mapping from the names of the property's networks to either.
+    `output` names the tensors to verify in place of each model's own outputs.
     With `proof`, the certificate of a sat or unsat verdict is written there. Raises InputError on bad input.
+
+    A module is exported, to `save_model` or else beside the certificate. Its inputs have the shapes that the
+    property declares, or those of `example`.
     """
-    clock, statistics = Clock(options.timeout), Statistics()
-    progress = progress or (lambda _: None)
+    clock, progress = Clock(options.timeout), progress or (lambda _: None)
     progress(Progress("read", 0.0))
-    model, property, proof = Path(model), Path(property), None if proof is None else file_path(proof)
-    subject = Subject(read_problem(model, property), model, property, proof)
-    require_writable(subject)
+    property, proof, outputs = Path(property), None if proof is None else file_path(proof), tensor_names(output)
+    query = read_property(property)
+    with as_files(model, query, proof, save_model, example) as paths:
+        subject = Subject(Problem.of(read_models(paths, query, outputs), query), paths, property, proof, outputs)
+        require_writable(subject.certificate, subject)
+        return verify_subject(subject, options, clock, progress)
+
+
+def verify_subject(subject: Subject, options: Options, clock: Clock, progress: Callable[[Progress], None]) -> Result:
+    statistics = Statistics()
     statistics.read_seconds = clock.elapsed()
     with workers(options.threads, clock.check) as pool, np.errstate(all="ignore"):
         result, certificate = decide(
@@ -78,17 +96,15 @@ def decide(run: Run) -> tuple[Result, Proof | None]:
         return result, proof
     # A witness that holds in only one replay outranks even a proof over the reals.
     held = [name for name in ("exact", "onnxruntime") if getattr(witness, name)]
-    header = run.subject.header("sat", point=list(witness.inputs), replayed=held)
+    header = run.subject.header("sat", point=run.judge.point, replayed=held)
     return Result(Verdict.SAT, witness, statistics=statistics), Proof(run.subject, header, run.workers)
 
 
-def require_writable(subject: Subject) -> None:
+def require_writable(path: Path | None, subject: Subject) -> None:
     """Before the search, so that its work is not lost to a typing mistake."""
-    path = subject.certificate
     if path is None:
         return
-    weights = (subject.model.parent / location for location in subject.problem.model.external)
-    if path.exists() and any(path.samefile(file) for file in (subject.model, subject.property, *weights)):
+    if path.exists() and any(path.samefile(file) for file in subject.files()):
         raise InputError(f"the certificate would overwrite {path}, which is an input")
     if path.is_dir():
         raise InputError(f"cannot write the certificate to {path}, which is a folder")

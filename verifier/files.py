@@ -1,20 +1,18 @@
 """Reading and writing the user's lists and reports, with errors that name the file."""
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from checker.errors import InputError
+from checker.readers.files import decoded, read_bytes
 
 
 def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text") from error
+    """With every line end as a line feed."""
+    return io.StringIO(decoded(read_bytes(path), path), newline=None).read()
 
 
 def file_path(path: str | Path) -> Path:

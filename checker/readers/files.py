@@ -1,5 +1,6 @@
 """The user's files, plain or gzipped."""
 
+import codecs
 import gzip
 import hashlib
 import zlib
@@ -38,6 +39,14 @@ def read_bytes(path: Path) -> bytes:
                 raise InputError(f"{path} holds more than the limit of {MAX_BYTES:,} bytes")
             content.write(piece)
     return content.getvalue()
+
+
+def decoded(data: bytes, path: Path) -> str:
+    """Text is UTF-8, unless it begins with the mark of UTF-16."""
+    try:
+        return data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text ({error.reason} at byte {error.start})") from error
 
 
 def sha256(data: bytes) -> str:

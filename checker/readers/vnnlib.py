@@ -1,14 +1,16 @@
-"""Reads VNN-LIB 1.0: one pass, without recursion, in exact decimals."""
+"""Reads VNN-LIB 1.0 and 2.0: one pass, without recursion, in exact decimals."""
 
 import re
 from dataclasses import dataclass
 from decimal import Decimal, DecimalException, localcontext
+from functools import cache
 from pathlib import Path
 
 from checker.decimals import LIMITS, exact_context
 from checker.errors import InputError
 from checker.formula import Formula
-from checker.readers.files import read_bytes, sha256
+from checker.readers.files import decoded, read_bytes, sha256
+from checker.readers.networks import INDEXED, Declarations, Network
 from checker.readers.smtlib.logic import Bound, Condition, flatten, truth
 from checker.readers.smtlib.operators import OPERATORS, Value, apply, conditions
 from checker.readers.smtlib.terms import Malformed, Term, Variable
@@ -19,41 +21,57 @@ MAX_DEPTH = 10_000
 _BLANK = r"\s*+(?:;[^\r\n]*+\s*+)*+"
 _NUMBER = r"[+-]?+(?:\d++\.?+\d*+|\.\d++)(?:[eE][+-]?+\d++)?+"
 _NAME = r"[XY]_(?:0|[1-9]\d{0,8}+)"
-_WORD = r'"(?:[^"]|"")*+"|\|[^|]*+\||[^\s();"|]++'
-# Nearly all of a large file is bounds on inputs and declarations. Each is matched whole, as a short cut.
-_BOUND = rf"\(([<>])= (X_\d++) ({_NUMBER})\)"
-_PLAIN_COMMAND = re.compile(rf"{_BLANK}(\((?:assert {_BOUND}|declare-const ({_NAME}) Real)\))", re.ASCII)
+_WORD = rf'{INDEXED}|"(?:[^"]|"")*+"|\|[^|]*+\||[^\s();"|]++'
+# Nearly all of a large file is declarations, and comparisons of two words. As a short cut each is matched whole, and
+# comparisons that stand side by side are matched together.
+_SIMPLE = r"\([<>]= [\w.,\[\]+-]++ [\w.,\[\]+-]++\)"
+_PLAIN_COMMAND = re.compile(rf"{_BLANK}(\((?:assert ({_SIMPLE})|declare-const ({_NAME}) Real)\))", re.ASCII)
 _TOKEN = re.compile(rf"{_BLANK}([()]|{_WORD}|.|\Z)", re.ASCII)
-_BOUND_OR_TOKEN = re.compile(rf"{_BLANK}({_BOUND}|[()]|{_WORD}|.|\Z)", re.ASCII)
+_SIMPLES_OR_TOKEN = re.compile(rf"{_BLANK}(({_SIMPLE}(?: {_SIMPLE})*+)|[()]|{_WORD}|.|\Z)", re.ASCII)
+_IS_NUMBER = re.compile(_NUMBER, re.ASCII).fullmatch
 
 _IGNORED = ("set-logic", "set-info", "set-option", "get-model", "get-value", "get-info")
 _FINAL = ("check-sat", "exit")
-_VERSION_2 = ("vnnlib-version", "declare-network")
 
 
 @dataclass(frozen=True)
 class Property:
     formula: Formula
     sha256: str  # of the unpacked bytes
+    networks: tuple[Network, ...] = ()  # none in VNN-LIB 1.0
+
+    @property
+    def semantics(self) -> str:
+        """The arithmetic that the query asks about: "real", or its element types, such as "float32"."""
+        types = {tensor.element_type for network in self.networks for tensor in network.tensors}
+        return " and ".join(sorted(types)) or "real"
 
 
 def read_property(path: Path) -> Property:
     data = read_bytes(path)
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text ({error.reason} at byte {error.start})") from error
-    return Property(parse_property(text, str(path)), sha256(data))
+    formula, networks = parse_query(decoded(data, path), str(path))
+    return Property(formula, sha256(data), networks)
 
 
 def parse_property(text: str, source: str = "property") -> Formula:
+    return parse_query(text, source)[0]
+
+
+def parse_query(text: str, source: str = "property") -> tuple[Formula, tuple[Network, ...]]:
     """`source` names the text in messages."""
     parser = _Parser(text)
+    networks: tuple[Network, ...] = ()
     try:
         with localcontext(exact_context()):
             parser.read_commands()
-        inputs, outputs = (_count(kind, parser.variables, source) for kind in "XY")
-        return flatten(parser.assertions, inputs, outputs)
+        del parser.known  # a cycle, which would keep the text in memory
+        if parser.declarations is None:
+            sizes = [_count(kind, parser.variables, source) for kind in "XY"]
+        else:
+            networks, sizes = tuple(parser.declarations.networks.values()), [*parser.declarations.sizes.values()]
+            if not networks:
+                raise Malformed("the query declares no network")
+        return flatten(parser.assertions, *sizes), networks
     except (Malformed, DecimalException) as error:
         line = 1 + len(re.findall(r"\r\n?|\n", text[: parser.blamed]))
         cause = error if isinstance(error, Malformed) else f"a number is out of range: {LIMITS}"
@@ -77,9 +95,10 @@ class _Parser:
         self.text = text
         self.position = 0
         self.blamed = 0  # where the thing being read begins
-        self.variables: dict[str, Variable] = {}
+        self.variables: dict[str, Variable] = {}  # by spelling
+        self.declarations: Declarations | None = None  # only VNN-LIB 2.0 has them
         self.assertions: list[Condition] = []
-        self.bounds: dict[str, Bound] = {}  # by spelling: the branches of a large disjunction repeat them
+        self.known = cache(self.comparison)  # the branches of a large disjunction repeat them
         self.ended_by: str | None = None
         self.number = exact_context().create_decimal
 
@@ -87,11 +106,10 @@ class _Parser:
         while True:
             if self.ended_by is None and (match := _PLAIN_COMMAND.match(self.text, self.position)):
                 self.blamed, self.position = match.span(1)
-                _, sign, name, limit, declared = match.groups()
-                if declared:
-                    self.declare(declared)
+                if match[3]:
+                    self.declare(match[3])
                 else:
-                    self.assertions.append(self.bound(sign, name, limit))
+                    self.assertions.append(self.comparison(match[2][1:-1]))
             elif (token := self.token()) == "(":
                 self.command()
             elif token == ")":
@@ -122,12 +140,23 @@ class _Parser:
             if self.arguments(start):
                 raise Malformed(f"'{name}' takes no arguments")
             self.ended_by = name
-        elif name in _VERSION_2:
-            raise Malformed(f"'{name}' is VNN-LIB 2.0; only VNN-LIB 1.0 is supported")
+        elif name == "vnnlib-version":
+            self.version(self.arguments(start))
+        elif name == "declare-network":
+            if self.declarations is None or self.assertions:
+                raise Malformed("networks are declared after the line (vnnlib-version <2.0>), and before the asserts")
+            self.declarations.declare(self.arguments(start))
         elif name:
             raise Malformed(f"the command {_quoted(name)} is not supported")
         else:
             raise self.unclosed(start)
+
+    def version(self, arguments: list[str]) -> None:
+        if self.declarations or self.variables or self.assertions:
+            raise Malformed("the version must come first, and only once")
+        if arguments != ["<2.0>"]:
+            raise Malformed(f"the version {_quoted(' '.join(arguments))} is not supported: only <2.0>, or none for 1.0")
+        self.declarations = Declarations()
 
     def unclosed(self, start: int) -> Malformed:
         self.blamed = start
@@ -161,6 +190,8 @@ class _Parser:
                 raise Malformed("expected (declare-const NAME Real) or (declare-fun NAME () Real)")
 
     def declare(self, name: str) -> None:
+        if self.declarations:
+            raise Malformed("VNN-LIB 2.0 declares its variables inside declare-network")
         if name in self.variables:
             raise Malformed(f"{name} is declared twice")
         self.variables[name] = name[0], int(name[2:])
@@ -170,15 +201,11 @@ class _Parser:
         operator: str | None = "assert"
         arguments: list[Value] = []
         outer: list[tuple[str | None, list[Value], int]] = []
-        for match in _BOUND_OR_TOKEN.finditer(self.text, self.position):
+        for match in _SIMPLES_OR_TOKEN.finditer(self.text, self.position):
             token = match[1]
-            if (known := self.bounds.get(token)) is not None:
-                arguments.append(known)
-                continue
             self.blamed, self.position = match.span(1)
             if match[2]:
-                self.bounds[token] = self.bound(*match.group(2, 3, 4))
-                arguments.append(self.bounds[token])
+                arguments += map(self.known, token[1:-1].split(") ("))
             elif token == "(":
                 if len(outer) >= MAX_DEPTH:
                     raise Malformed(f"brackets are nested more than {MAX_DEPTH} deep")
@@ -203,18 +230,24 @@ class _Parser:
                 arguments.append(self.leaf(token, leading=operator is None and not arguments))
         raise self.unclosed(start)
 
-    def bound(self, sign: str, name: str, limit: str) -> Bound:
-        return Bound(sign == "<", self.variable(name)[1], self.number(limit))
+    def comparison(self, spelling: str) -> Condition:
+        """Of two words, without its brackets."""
+        operator, left, right = spelling.split()
+        if (variable := self.find(left)) and variable[0] == "X" and _IS_NUMBER(right):
+            return Bound(operator == "<=", variable[1], self.number(right))
+        return conditions(operator, [apply(operator, [self.leaf(left, False), self.leaf(right, False)])])[0]
 
-    def variable(self, name: str) -> Variable:
-        if name not in self.variables:
-            raise Malformed(f"{_quoted(name)} is not declared")
-        return self.variables[name]
+    def find(self, word: str) -> Variable | None:
+        if word not in self.variables and self.declarations and (entry := self.declarations.variable(word)):
+            self.variables[word] = entry
+        return self.variables.get(word)
 
     def leaf(self, word: str, leading: bool) -> Value:
+        if variable := self.find(word):
+            return Term({variable: Decimal(1)}, Decimal(0))
         if word.startswith(("X_", "Y_")):
-            return Term({self.variable(word): Decimal(1)}, Decimal(0))
-        if re.fullmatch(_NUMBER, word, re.ASCII):
+            raise Malformed(f"{_quoted(word)} is not declared")
+        if _IS_NUMBER(word):
             return Term({}, self.number(word))
         if word in ("true", "false"):
             return truth(word == "true")

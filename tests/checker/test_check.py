@@ -9,7 +9,7 @@ import onnx
 import pytest
 
 from checker.errors import Exit, InputError
-from checker.report import Outcome
+from checker.report import ModelRead, Outcome
 from tests.certificates import (
     RAMP,
     TWINS,
@@ -137,13 +137,13 @@ def certificate(tmp_path):
 def test_the_report_names_the_files(certificate, tmp_path):
     report, header = check_document(certificate), certificate["header"]
     assert (report.outcome, report.exit_code()) == (Outcome.PROVED, Exit.PROVED)
-    assert (report.model, report.model_sha256) == (tmp_path / "model.onnx", header["model"]["sha256"])
+    assert report.models == (ModelRead("", tmp_path / "model.onnx", header["models"][0]["sha256"]),)
     assert (report.property, report.property_sha256) == (tmp_path / "property.vnnlib", header["property"]["sha256"])
 
 
 @pytest.mark.parametrize("path", ["a\0b", "\ud800"], ids=["NUL", "surrogate"])
 def test_a_path_that_no_file_can_have_is_rejected(certificate, path):
-    certificate["header"]["model"]["path"] = path
+    certificate["header"]["models"][0]["path"] = path
     assert_rejected(check_document(certificate), None, "format", "path")
 
 
@@ -153,7 +153,8 @@ def test_a_path_that_no_file_can_have_is_rejected(certificate, path):
 )
 def test_a_named_file_that_cannot_be_read_points_to_the_flag(certificate, tmp_path, what, make, said):
     make(tmp_path / "other")
-    real, certificate["header"][what]["path"] = certificate["header"][what]["path"], str(tmp_path / "other")
+    file = certificate["header"]["models"][0] if what == "model" else certificate["header"]["property"]
+    real, file["path"] = file["path"], str(tmp_path / "other")
     with pytest.raises(InputError, match=f"{said}.* --{what} "):
         check_document(certificate)
     assert check_document(certificate, **{what: real}).outcome is Outcome.PROVED
@@ -186,7 +187,8 @@ def test_external_weights_are_held_to_their_hash(tmp_path):
     proto, weights = onnx.load(mlp(model, TWINS)), tmp_path / "weights"
     onnx.save(proto, model, save_as_external_data=True, location=weights.name, size_threshold=0)
     recorded = {weights.name: hashlib.sha256(weights.read_bytes()).hexdigest()}
-    certificate = document(model, property, [refute(0, {0: 1})], external_data=recorded)
+    certificate = document(model, property, [refute(0, {0: 1})])
+    certificate["header"]["models"][0]["external_data"] = recorded
     assert check_document(certificate).outcome is Outcome.PROVED
     assert_rejected(check_document(document(model, property, certificate["steps"])), None, "hash", "weight files")
     weights.write_bytes(bytes(weights.stat().st_size))

@@ -161,7 +161,7 @@ def test_harmless_commands_are_ignored():
         ("(push 1)", "command 'push'"),
         ("(check-sat) (assert (<= X_0 1))", "ambiguous"),
         ("(exit) (assert true)", "ambiguous"),
-        ("(vnnlib-version <2.0>)", "VNN-LIB 2.0"),
+        ("(vnnlib-version <2.0>)", "must come first"),
         *[
             (f"(assert (<= X_0 {word}))", "neither a number")
             for word in ["NaN", "inf", "-Infinity", "1_000", "\u0661", "0x1", "1e", "1.2.3", "1/2", "1,5", "--1", "."]
@@ -219,7 +219,7 @@ def test_marks_line_ends_and_compression_change_nothing(tmp_path, mark, newline,
 
 
 def test_undecodable_text_is_refused(tmp_path):
-    (tmp_path / "p.vnnlib").write_bytes(HEADER.encode("utf-16"))
+    (tmp_path / "p.vnnlib").write_bytes(f"; \xb5\n{HEADER}".encode("latin-1"))
     with pytest.raises(InputError, match=r"p\.vnnlib: not UTF-8"):
         read_property(tmp_path / "p.vnnlib")
 

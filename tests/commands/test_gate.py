@@ -107,7 +107,7 @@ def test_a_manifest_from_windows():
         (b"[[checks]]", "unknown key 'checks'"),
         (b"[check]", "two brackets"),
         (b"[[check", "not valid TOML"),
-        (b"\xff\xfe", "not UTF-8"),
+        (b"# \xb5", "not UTF-8"),
         ([check("safe", timeout=3)], "check 1 has the unknown key 'timeout'"),
         ([check("safe"), {"model": "m.onnx"}], "check 2 has no 'property'"),
         ([check("safe", model=3)], "'model' must be a string"),

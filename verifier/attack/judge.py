@@ -24,8 +24,9 @@ class Violated(Exception):
 class Judge:
     def __init__(self, problem: Problem, clock: Clock) -> None:
         self.problem, self.clock = problem, clock
-        self.runtime = Runtime(problem.model)
+        self.runtime = Runtime(problem)
         self.witness: Witness | None = None
+        self.point: list[str] = []  # the witness in the problem's variables, as a certificate has it
         self.spent = 0.0
 
     def guess(self, x: np.ndarray, cases: frozenset[int]) -> None:
@@ -43,7 +44,7 @@ class Judge:
     def compare(self, x: np.ndarray, cases: frozenset[int]) -> None:
         """Makes sure at this point that our graph is the function that onnxruntime runs."""
         point = self.snapped(x, cases)
-        outputs = self.runtime.compare(point.nearest())
+        outputs = self.runtime.run(point, compare=True)
         if self.breaks(point, outputs):
             self.replay(point)
 
@@ -61,11 +62,13 @@ class Judge:
         return inhabits(self.problem.formula, point, (Rational.of(outputs), Rational.of(outputs)))
 
     def replay(self, point: Rational) -> None:
-        outputs = self.runtime.run(point.nearest())
+        outputs = self.runtime.run(point)
         in_runtime, (exact, _) = self.breaks(point, outputs), violates(self.problem, point)
         held = (self.witness.exact, self.witness.onnxruntime) if self.witness else (False, False)
         if (exact, in_runtime) > held:
-            self.witness = Witness(tuple(spell_all(point)), tuple(outputs.tolist()), exact, in_runtime)
+            inputs = spell_all(self.runtime.assignment(point, outputs, range(self.problem.formula.inputs)))
+            networks, self.point = self.problem.property.networks, spell_all(point)
+            self.witness = Witness(tuple(inputs), tuple(outputs.tolist()), exact, in_runtime, networks)
             if exact and in_runtime:
                 raise Violated
             self.clock.limit = min(self.clock.limit, self.clock.elapsed() + GRACE)

@@ -1,19 +1,33 @@
-"""The model as onnxruntime runs it."""
+"""The models as onnxruntime runs them."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import onnxruntime
 
 from checker.errors import InputError
-from checker.graph import Activation
-from checker.rational import approximate
-from checker.readers.model import Model
+from checker.problem import Problem
+from checker.rational import Rational
+from checker.readers.model import Model, Port
+from checker.readers.smtlib.terms import Term
+from verifier.attack.rounding import expected
 
-TOLERANCE = 200  # roundings of the largest value that the two may differ by
+
+def pieces(x: np.ndarray, ports: Sequence[Port]) -> list[np.ndarray]:
+    """A flat vector as tensors of these shapes and types."""
+    ends = np.cumsum([math.prod(port.shape) for port in ports])
+    with np.errstate(over="ignore"):
+        return [x.astype(port.dtype).reshape(port.shape) for x, port in zip(np.split(x, ends[:-1]), ports, strict=True)]
 
 
-class Runtime:
+def flat(tensors: Sequence[np.ndarray]) -> np.ndarray:
+    return np.concatenate([np.ravel(tensor) for tensor in tensors], dtype=np.float64)
+
+
+class Session:
+    """One model."""
+
     def __init__(self, model: Model) -> None:
         self.model = model
         options = onnxruntime.SessionOptions()
@@ -26,44 +40,64 @@ class Runtime:
         except Exception as error:  # its errors have no common base class
             raise InputError(f"onnxruntime, which every run is compared with, cannot load the model: {error}") from None
 
-    def pieces(self, x: np.ndarray) -> list[np.ndarray]:
-        ends = np.cumsum([math.prod(tensor.shape) for tensor in self.model.inputs])
-        with np.errstate(over="ignore"):
-            return [
-                part.astype(tensor.dtype)
-                for part, tensor in zip(np.split(x, ends[:-1]), self.model.inputs, strict=True)
-            ]
+    def run(self, x: np.ndarray) -> np.ndarray:
+        inputs = self.model.inputs
+        feed = {port.name: piece for port, piece in zip(inputs, pieces(x, inputs), strict=True)}
+        return flat(self.session.run([port.name for port in self.model.outputs], feed))
+
+    def compare(self, x: np.ndarray, theirs: np.ndarray) -> None:
+        """The verifier and the checker share a reader, so only this can catch it out."""
+        types = [np.dtype(np.float32), *(port.dtype for port in (*self.model.inputs, *self.model.outputs))]
+        coarsest = np.finfo(min(types, key=lambda dtype: dtype.itemsize))
+        ours, tolerance = expected(self.model.graph, flat(pieces(x, self.model.inputs)), coarsest)
+        difference = np.where(np.isfinite(theirs), abs(ours - theirs), 0)
+        if (wrong := difference > tolerance).any():
+            worst = difference[wrong].max()
+            raise RuntimeError(f"our reading of the model differs from onnxruntime's by {worst:.3g} at some input")
+
+
+class Runtime:
+    """All the networks of a problem. A tied input gets its value from the outputs that onnxruntime computed."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.ties = problem.ties
+        sessions = {model: Session(model) for model in set(problem.models)}
+        self.sessions = [sessions[model] for model in problem.models]
+        self.ports = [port for model in problem.models for port in model.inputs]
+        self.outputs = problem.formula.outputs
+        whole = range(problem.formula.inputs), range(self.outputs)
+        self.spans = [(network.x, network.y) for network in problem.property.networks] or [whole]
 
     def rounded(self, x: np.ndarray, toward: float | None = None) -> np.ndarray:
         """In the inputs' types: the nearest values, or the nearest in one direction."""
-        pieces = self.pieces(x)
-        nearest = np.concatenate(pieces, dtype=np.float64)
+        tensors = pieces(x, self.ports)
+        nearest = flat(tensors)
         if toward is None:
             return nearest
-        further = np.concatenate([np.nextafter(piece, piece.dtype.type(toward)) for piece in pieces], dtype=np.float64)
+        further = flat([np.nextafter(tensor, tensor.dtype.type(toward)) for tensor in tensors])
         return np.where(nearest < x if toward > 0 else nearest > x, further, nearest)
 
-    def run(self, x: np.ndarray) -> np.ndarray:
-        feed = {
-            tensor.name: piece.reshape(tensor.shape)
-            for piece, tensor in zip(self.pieces(x), self.model.inputs, strict=True)
-        }
-        return np.concatenate([np.ravel(output) for output in self.session.run(None, feed)], dtype=np.float64)
+    def run(self, point: Rational, compare: bool = False) -> np.ndarray:
+        """Y at a point of the problem's X."""
+        y = np.full(self.outputs, np.nan)
+        for network in self.ties.order:
+            session, (inputs, outputs) = self.sessions[network], self.spans[network]
+            x = self.assignment(point, y, inputs).nearest()
+            y[outputs.start : outputs.stop] = theirs = session.run(x)
+            if compare:
+                session.compare(x, theirs)
+        return y
 
-    def compare(self, x: np.ndarray) -> np.ndarray:
-        """Returns onnxruntime's outputs. The verifier and the checker share a reader, so only this can catch it out."""
-        theirs, values, largest = self.run(x), [self.rounded(x)[None]], 0.0
-        for block in self.model.graph.blocks[1:]:
-            z = approximate(block.bias)[None]
-            size = abs(z)
-            for term in block.terms:
-                weights = approximate(term.weights)
-                z = z + term.linear.apply(weights, values[term.source])
-                size = size + term.linear.apply(abs(weights), abs(values[term.source]))
-            values.append(np.maximum(z, 0) if block.activation is Activation.RELU else z)
-            largest = max(largest, size.max(initial=0))
-        coarsest = max(np.finfo(np.float32).eps, *(np.finfo(tensor.dtype).eps for tensor in self.model.inputs))
-        difference = np.where(np.isfinite(theirs), abs(values[-1][0] - theirs), 0).max()
-        if difference > TOLERANCE * float(coarsest) * largest + 1e-30:
-            raise RuntimeError(f"our reading of the model differs from onnxruntime's by {difference:.3g} at some input")
-        return theirs
+    def assignment(self, point: Rational, y: np.ndarray, inputs: range) -> Rational:
+        """These inputs as the property declares them. Their ties take an output that is not finite as 0."""
+        if not self.ties.values:
+            return point[inputs.start : inputs.stop]
+        x = point.ratios()
+        known = {"X": x, "Y": Rational.of(np.nan_to_num(y, posinf=0, neginf=0)).ratios()}
+
+        def value(term: Term) -> tuple[int, int]:
+            factors = Rational.of_ratios([(1, 1), *(known[kind][i] for kind, i in term.coefficients)])
+            products = Rational.of_decimals([term.constant, *term.coefficients.values()]) * factors
+            return products.ints.sum(), products.denominator * term.denominator
+
+        return Rational.of_ratios(value(self.ties.values[i]) if i in self.ties.values else x[i] for i in inputs)

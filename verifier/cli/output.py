@@ -11,11 +11,20 @@ from verifier.result import Result, Witness
 
 def as_text(result: Result) -> str:
     """The competition's result file: the verdict, then the witness."""
-    if result.witness is None:
-        return str(result.verdict)
-    pairs = [f"(X_{i} {_plain(value)})" for i, value in enumerate(result.witness.inputs)]
-    pairs += [f"(Y_{j} {_plain(str(value))})" for j, value in enumerate(result.witness.outputs)]
-    return f"{result.verdict}\n(" + "\n ".join(pairs) + ")"
+    return str(result.verdict) if result.witness is None else f"{result.verdict}\n{assignment(result.witness)}"
+
+
+def assignment(witness: Witness) -> str:
+    """In the form that goes with the property's version of VNN-LIB."""
+    if not witness.networks:
+        pairs = [f"(X_{i} {_plain(value)})" for i, value in enumerate(witness.inputs)]
+        pairs += [f"(Y_{j} {_plain(str(value))})" for j, value in enumerate(witness.outputs)]
+        return "(" + "\n ".join(pairs) + ")"
+    lines = []
+    for tensor, values in witness.tensors():
+        lines.append(f"{tensor.name} {tensor.element_type} [{','.join(map(str, tensor.shape))}]")
+        lines += [_plain(str(value)) for value in values]
+    return "\n".join(lines)
 
 
 def _plain(number: str) -> str:
@@ -39,7 +48,7 @@ def as_json(result: Result) -> str:
 
 def _witness_fields(witness: Witness) -> dict[str, object]:
     outputs = [float(value) if math.isfinite(value) else None for value in witness.outputs]  # JSON has no infinity
-    return {**vars(witness), "outputs": outputs}
+    return {"inputs": witness.inputs, "outputs": outputs, "exact": witness.exact, "onnxruntime": witness.onnxruntime}
 
 
 def summary(result: Result, proof_wanted: bool) -> str:

@@ -30,8 +30,10 @@ def main() -> NoReturn:
 
 def run(arguments: list[str]) -> int:
     parser = Parser(prog="verify", description=DESCRIPTION, epilog=EXIT_CODES)
-    parser.add_argument("model", metavar="MODEL.onnx", help="the network, plain or gzipped")
+    parser.add_argument("model", metavar="MODEL.onnx", nargs="?", help="the network, plain or gzipped")
     parser.add_argument("property", metavar="PROPERTY.vnnlib", help="describes the violation; plain or gzipped")
+    parser.add_networks("in place of MODEL.onnx: the model of a network of a VNN-LIB 2.0 query; once for each")
+    parser.add_outputs("verify this tensor in place of the model's own outputs; may be repeated")
     parser.add_argument(
         "--emit-proof",
         nargs="?",
@@ -42,8 +44,10 @@ def run(arguments: list[str]) -> int:
     )
     add_options(parser, "give up after this long (default: never)")
     parser.add_json()
-    args = parser.parse_args(_keep_inputs_positional(arguments))
-    if _kind(args.model) == ".vnnlib" and _kind(args.property) == ".onnx":
+    args = parser.parse_intermixed_args(_keep_inputs_positional(arguments))
+    if (args.model is None) == (args.network is None):
+        parser.error("a property is required, with either one model before it or a --network for each of its networks")
+    if args.model and _kind(args.model) == ".vnnlib" and _kind(args.property) == ".onnx":
         parser.error(f"the model comes first: swap {args.model} and {args.property}")
 
     with importing():
@@ -52,7 +56,14 @@ def run(arguments: list[str]) -> int:
         from verifier.cli.display import Display
 
     with Display() as display:
-        result = verify(args.model, args.property, proof=args.emit_proof, options=options_of(args), progress=display)
+        result = verify(
+            args.model or args.network,
+            args.property,
+            output=args.output,
+            proof=args.emit_proof,
+            options=options_of(args),
+            progress=display,
+        )
     answer(output.as_json(result) if args.json else output.as_text(result))
     note(output.summary(result, proof_wanted=args.emit_proof is not None))
     return result.exit_code()

@@ -1,39 +1,57 @@
 """The files that a certificate is about."""
 
 import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from checker.arrays import Placer
+from checker.binding import file_names
 from checker.check import Check
-from checker.header import File, Header
+from checker.header import File, Header, ModelFile
 from checker.problem import Problem
+from checker.readers.model import Model
 from checker.workers import Workers
 
 
+@dataclass(frozen=True)
 class Subject:
     """The files that a certificate is about, and where it goes."""
 
-    def __init__(self, problem: Problem, model: Path, property: Path, certificate: Path | None) -> None:
-        self.problem, self.model, self.property, self.certificate = problem, model, property, certificate
+    problem: Problem
+    models: Mapping[str, Path]  # by the names of the networks
+    property: Path
+    certificate: Path | None
+    outputs: Sequence[str] = ()
 
     def header(self, claim: Any, **more: Any) -> Header:
         folder = (self.certificate or Path("cert.json")).parent.resolve()
 
-        def file(path: Path, sha256: str) -> File:
-            return File(path=Path(os.path.relpath(path.parent.resolve() / path.name, folder)).as_posix(), sha256=sha256)
+        def relative(path: Path) -> str:
+            return Path(os.path.relpath(path.parent.resolve() / path.name, folder)).as_posix()
 
         return Header(
             format="nnproof",
             version=1,
             semantics="real",
             claim=claim,
-            model=file(self.model, self.problem.model.sha256),
-            external_data=self.problem.model.external,
-            property=file(self.property, self.problem.property.sha256),
+            models=[
+                ModelFile(path=relative(self.models[name]), sha256=m.sha256, network=name, external_data=m.external)
+                for name, m in self.read().items()
+            ],
+            outputs=list(self.outputs),
+            property=File(path=relative(self.property), sha256=self.problem.property.sha256),
             **more,
         )
 
+    def read(self) -> dict[str, Model]:
+        return dict(zip(file_names(self.problem.property), self.problem.models, strict=True))
+
+    def files(self) -> list[Path]:
+        weights = [self.models[name].parent / place for name, model in self.read().items() for place in model.external]
+        return [*self.models.values(), self.property, *weights]
+
     def check(self, header: Header, workers: Workers, placer: Placer) -> Check:
         """The checker reads the files itself."""
-        return Check(header, self.model, self.property, workers, placer)
+        return Check(header, self.models, self.property, workers, placer)

@@ -56,9 +56,10 @@ def flatten(conditions: list[Condition], inputs: int, outputs: int) -> Formula:
     stack: list[tuple[Iterator[Condition], bool, Case | list[int]]] = [(iter(conditions), False, formula.cases[0])]
     while stack:
         parts, negated, parent = stack[-1]
+        box = (parent.lower, parent.upper) if isinstance(parent, Case) and not negated else None
         for part in parts:
-            if isinstance(part, Bound) and not negated and isinstance(parent, Case):
-                _narrow(parent, part.upper, part.index, part.limit)
+            if box and type(part) is Bound and part.index not in (side := box[part.upper]):
+                side[part.index] = part.limit  # what add_atom would do, for the millions of a large file
             elif isinstance(part, Not):
                 stack.append((iter([part.part]), not negated, parent))
                 break
@@ -68,7 +69,7 @@ def flatten(conditions: list[Condition], inputs: int, outputs: int) -> Formula:
                 break
             else:
                 atom = part.atom() if isinstance(part, Bound) else part
-                _add(formula, _case(formula, parent), _negation(atom) if negated else atom)
+                add_atom(formula, _case(formula, parent), _negation(atom) if negated else atom)
         else:
             stack.pop()
     return formula
@@ -102,7 +103,7 @@ def _narrow(case: Case, upper: bool, index: int, limit: Decimal) -> None:
         side[index] = limit
 
 
-def _add(formula: Formula, case: Case, atom: Atom) -> None:
+def add_atom(formula: Formula, case: Case, atom: Atom) -> None:
     if not atom.outputs and not atom.inputs and (atom.constant < 0 if atom.strict else atom.constant <= 0):
         return
     if not atom.outputs and len(atom.inputs) == 1:

@@ -12,7 +12,7 @@ from checker.readers.smtlib.terms import Malformed, Term
 Value = Term | Condition
 
 _ARITHMETIC = {"+": terms.add, "-": terms.subtract, "*": terms.multiply, "/": terms.divide}
-_COMPARISONS = ("<=", "<", ">=", ">", "=")
+_COMPARISONS = ("<=", "<", ">=", ">", "=", "==", "!=")
 _FEWEST_ARGUMENTS = {"and": 0, "or": 0, "not": 1, "=>": 2, "+": 1, "-": 1, "*": 1, "/": 2} | dict.fromkeys(
     _COMPARISONS, 2
 )
@@ -24,8 +24,12 @@ def apply(operator: str, arguments: list[Value]) -> Value:
         raise Malformed(f"'{operator}' has too few arguments")
     if operator in _ARITHMETIC:
         return _ARITHMETIC[operator](_terms(operator, arguments))
+    if operator == "!=":
+        if len(arguments) > 2:
+            raise Malformed("'!=' takes two arguments")
+        return Not(_chain("=", _terms(operator, arguments)))
     if operator in _COMPARISONS:
-        return _chain(operator, _terms(operator, arguments))
+        return _chain(operator.replace("==", "="), _terms(operator, arguments))
     parts = conditions(operator, arguments)
     if operator == "not":
         if len(parts) > 1:

@@ -1,0 +1,47 @@
+"""How far from a graph's values a runtime's may be, by stochastic arithmetic.
+
+The graph is run a few more times, with errors larger than any runtime's added at each block, and the spread of the
+results shows how it amplifies them: through Exp, a reciprocal, or the jump of Sign. Intervals would show that too,
+but grow with every layer, until no misreading could be told from rounding.
+"""
+
+import numpy as np
+
+from checker.graph import Activation, Graph
+from checker.rational import approximate
+from verifier.theory.curves import activate
+
+PAIRS = 3  # of runs with opposite errors, so that a jump nearby is crossed whichever side it is on
+ROUNDINGS = 32  # in each error
+MARGIN = 8  # times the spread
+
+# Runtimes approximate these, with an error that does not shrink with the value. Tanh is read as a Sigmoid.
+APPROXIMATED = Activation.SIGMOID, Activation.SOFTPLUS, Activation.ERF, Activation.SIN, Activation.COS, Activation.LOG
+
+
+def expected(graph: Graph, x: np.ndarray, precision: np.finfo) -> tuple[np.ndarray, np.ndarray]:
+    """The outputs at x, and a tolerance for each. It is infinite or NaN where nothing can be said."""
+    random, unit = np.random.default_rng(0), ROUNDINGS * float(precision.eps)
+
+    def noise(size: np.ndarray) -> np.ndarray:
+        signs = random.choice([-1.0, 1.0], (PAIRS, size.size))
+        return np.vstack([np.zeros(size.size), signs, -signs]) * unit * size
+
+    values, overflow = [np.tile(x, (1 + 2 * PAIRS, 1))], False  # row 0 has no errors
+    with np.errstate(all="ignore"):
+        for block in graph.blocks[1:]:
+            z = approximate(block.bias)[None]
+            size = abs(z)
+            for term in block.terms:
+                weights = approximate(term.weights)
+                z = z + term.linear.apply(weights, values[term.source])
+                size = size + term.linear.apply(abs(weights), abs(values[term.source][:1]))
+            overflow |= not (size < precision.max).all()
+            # Sums of small whole numbers are exact, and a binarised network has many that sit on a jump.
+            whole = (z[0] % 1 == 0) & (size[0] % 1 == 0) & (size[0] * precision.eps < 1)
+            h = activate(block.activation, z + noise(np.where(whole, 0, size[0])))
+            if block.activation in APPROXIMATED:
+                h = h + noise(1 + abs(h[0]))
+            values.append(h)
+        spread = abs(h - h[0]).max(0) + unit * size[0] + float(precision.tiny) / unit
+    return h[0], np.where(overflow, np.inf, MARGIN * spread)
