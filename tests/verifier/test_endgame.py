@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 
 from checker.certificate import Cases, Fold, Refute, Split
+from checker.graph import Activation
 from checker.problem import read_problem
 from checker.rational import Rational
 from checker.region import inhabits
@@ -18,6 +19,7 @@ from checker.workers import Workers
 from tests.oracle import Instance, instances, near_maximum
 from verifier.clock import Clock, GiveUp, Timeout
 from verifier.proof.record import pack
+from verifier.search.assistance import ON_CONJUNCTIONS, ON_NEURONS, applies
 from verifier.search.endgame import Endgame
 from verifier.search.region import find_input
 from verifier.theory import simplex
@@ -37,7 +39,7 @@ class Found(Exception):
     pass
 
 
-def solve(problem, *, inputs_only=False, floats=True, prelude=(), offer=None, clock=None):
+def solve(problem, *, inputs_only=False, floats=True, prelude=(), offer=None, clock=None, backend="auto"):
     """The steps of a proof that the checker has accepted, or an exact counterexample."""
 
     def replay_exactly(point):
@@ -47,9 +49,9 @@ def solve(problem, *, inputs_only=False, floats=True, prelude=(), offer=None, cl
 
     replay = Replay(Theory(problem, inputs_only), Workers())
     replay.run(prelude)
-    endgame = Endgame(replay.theory, count(1), clock or Clock(20), offer or replay_exactly)
+    endgame = Endgame(replay.theory, count(1), clock or Clock(20), offer or replay_exactly, backend)
     if not floats:
-        endgame.solver = lambda program, clock: None
+        endgame.solver = lambda program: None
     try:
         steps = list(endgame.close(replay.open.peek([0])))
     except Found as found:
@@ -100,25 +102,25 @@ def test_the_worked_example_is_one_short_vector():
         (PLATEAU, (-3, 3), ("and", [(">", [0, 1], 0), ("<=", [1, 0], 2), (">=", [1, 0], -2)]), True),
     ],
 )
-def test_ties_are_decided(tmp_path, layers, box, formula, safe, floats):
+def test_ties_are_decided(tmp_path, layers, box, formula, safe, floats, backend):
     assert Instance(layers, [box], formula).satisfiable() != safe
-    assert isinstance(solve(read(tmp_path, layers, [box], formula), floats=floats), list) == safe
+    assert isinstance(solve(read(tmp_path, layers, [box], formula), floats=floats, backend=backend), list) == safe
 
 
 @pytest.mark.parametrize(("comparison", "offset", "safe"), [(">", 0, True), (">=", 0, False), (">=", "1e-30", True)])
 @pytest.mark.parametrize("seed", range(3))
-def test_ties_with_float_weights(tmp_path, seed, comparison, offset, safe):
+def test_ties_with_float_weights(tmp_path, seed, comparison, offset, safe, backend):
     layers, box = random_layers(seed, [2, 4, 3, 1]), [(-2, 2), (-TENTH, 3)]
     formula = near_maximum(layers, box, [0, 0, 1], comparison, offset)
-    assert isinstance(solve(read(tmp_path, layers, box, formula)), list) == safe
+    assert isinstance(solve(read(tmp_path, layers, box, formula), backend=backend), list) == safe
 
 
 @settings(max_examples=200, deadline=None, derandomize=True, database=None)
 @given(instances())
 def test_verdicts_match_the_oracle(tmp_path_factory, instance):
     problem = read_problem(*instance.write(tmp_path_factory.getbasetemp()))
-    for floats in True, False:
-        assert isinstance(solve(problem, floats=floats), Rational) == instance.satisfiable()
+    for options in {"backend": "auto"}, {"backend": "highs"}, {"floats": False}:
+        assert isinstance(solve(problem, **options), Rational) == instance.satisfiable()
     point = find_input(problem, Clock())
     assert (point is not None) == instance.inhabited()
     if point is None:
@@ -146,13 +148,13 @@ def test_it_gives_up_on_a_counterexample_that_is_not_confirmed(tmp_path):
     assert [(1, 3)] in [point.ratios() for point in offered]
 
 
-def test_it_looks_past_a_counterexample_that_is_not_confirmed(tmp_path):
+def test_it_looks_past_a_counterexample_that_is_not_confirmed(tmp_path, backend):
     def only_floats(point):
         if point.denominator % 3 and violates(problem, point)[0]:
             raise Found(point)
 
     problem = read(tmp_path, PEAK, [(0, 1)], ("or", [(">=", [0, 1], 1), ("<=", [0, 1], -0.5)]))
-    assert solve(problem, offer=only_floats).ratios() == [(1, 1)]
+    assert solve(problem, offer=only_floats, backend=backend).ratios() == [(1, 1)]
 
 
 def test_a_folded_relu_is_relaxed_and_never_split(tmp_path):
@@ -173,6 +175,16 @@ def test_irrational_weights_leave_only_ties_open(tmp_path):
     assert isinstance(solve(blurred(Decimal("1." + "0" * 19 + "1"))), list)
     with pytest.raises(GiveUp, match="irrational"):
         solve(blurred(1))
+
+
+def test_it_gives_up_on_another_activation(tmp_path):
+    problem = read(tmp_path, PEAK, [(0, 1)], (">", [0, 1], 1))
+    replay, (x, hidden, y) = Replay(Theory(problem, False), Workers()), problem.graph.blocks
+    endgame = Endgame(replay.theory, count(1), Clock(20), lambda _: None)
+    endgame.graph = replace(problem.graph, blocks=(x, replace(hidden, activation=Activation.SIGMOID), y))
+    with pytest.raises(GiveUp, match="no activation but ReLU, and the model has sigmoid"):
+        next(endgame.close(replay.open.peek([0])))
+    assert not any(applies(technique, endgame.graph) for technique in ON_NEURONS + ON_CONJUNCTIONS)
 
 
 def test_exact_pivoting_has_a_size_limit(tmp_path, monkeypatch):

@@ -4,8 +4,9 @@ import pytest
 from checker.rational import Rational
 from tests.oracle import feasible
 from verifier.clock import Clock, Timeout
-from verifier.theory.highs import Highs
+from verifier.milp.backends import Backends
 from verifier.theory.lp import Basis, Floats, Program, times
+from verifier.theory.scaled import solve_in_floats
 from verifier.theory.simplex import decide
 
 
@@ -31,22 +32,26 @@ def has_point(program):
     return feasible([*((wall, False) for wall in walls), *zip(map(tuple, rows), program.strict.tolist(), strict=True)])
 
 
-def start(kind, program, random, highs):
+def start(kind, program, random):
     if kind == "cold":
         return None
     if kind == "nonsense":
         height, width = program.matrix.shape
         return Basis(*(np.flatnonzero(random.random(size) < 0.6).tolist() for size in (height, width, width)))
     matrix, constants, low, high = map(Floats.of, (program.matrix, program.constants, program.low, program.high))
-    return highs(Program(matrix, constants, program.soft, program.strict, low, high), Clock()).basis
+    return solve_in_floats(
+        Backends(kind, Clock()), Program(matrix, constants, program.soft, program.strict, low, high)
+    ).basis
 
 
-@pytest.mark.parametrize("kind", ["cold", "nonsense", "highs"])
+@pytest.mark.parametrize("kind", ["cold", "nonsense", "highs", "gurobi"])
 def test_each_answer_carries_its_proof(kind):
-    random, highs = np.random.default_rng(0), Highs()
+    if kind == "gurobi":
+        pytest.importorskip("gurobipy")
+    random = np.random.default_rng(0)
     for _ in range(500):
         program = random_program(random)
-        solution = decide(program, Clock(5), start(kind, program, random, highs))
+        solution = decide(program, Clock(5), start(kind, program, random))
         point, multipliers = solution.point, solution.multipliers
         assert (point is not None) == has_point(program)
         if point is not None:

@@ -3,6 +3,7 @@
 The part of the root's box beyond each new bound is shaved off as a child, and the search's tree refutes that child.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
@@ -12,6 +13,7 @@ from checker.certificate import SLOPE_ONE, Batch, Fold, PackedRefute, Part, Shav
 from checker.graph import Graph
 from verifier.proof import record
 from verifier.proof.record import pack
+from verifier.theory.network import Network
 from verifier.theory.root import Unstable
 
 INTERLEAVED = 8  # chunks whose steps alternate, so that a checker's threads can share them
@@ -51,49 +53,63 @@ class Forest:
         return best
 
 
+@dataclass(frozen=True)
+class Heads:
+    """What the sum of each node of a forest starts from: atoms, or a neuron's own row."""
+
+    atoms: Sequence[int]
+    multipliers: np.ndarray  # [nodes, atoms]
+    variables: np.ndarray
+    signs: np.ndarray  # of those variables' rows, or 0
+
+
 def chunk_steps(
     neurons: Unstable, bounds: np.ndarray, claimed: np.ndarray, forest: Forest, needed: np.ndarray, first_id: int
 ) -> list[Part]:
-    """A shave, then a step for each level. A node whose own sum reaches what is needed loses its subtree."""
+    """A shave, then a step for each level."""
     network, (level,) = neurons.network, np.isfinite(needed).nonzero()
     if not len(level):
         return []
     variables, upper = neurons.variables[bounds // 2], bounds % 2
-    sign, hidden = 1 - 2 * upper, network.variables[network.inputs :]
+    sign = 1 - 2 * upper
+    shave = Shave(
+        rule="shave",
+        node=0,
+        variables=pack(variables[level]),
+        upper=pack(upper[level], "u1"),
+        points=pack((sign * claimed)[level], "<f4"),
+        children=pack(first_id + level),
+    )
+    own_rows = Heads([], np.zeros((len(forest.search), 0)), variables[forest.search], sign[forest.search])
+    return [shave, *level_steps(network, forest, needed, first_id + np.arange(len(forest.search)), own_rows)]
+
+
+def level_steps(network: Network, forest: Forest, needed: np.ndarray, ids: np.ndarray, heads: Heads) -> Iterator[Batch]:
+    """For the searches that need a finite bound. A node whose own sum reaches it loses its subtree."""
+    hidden, (level,) = network.variables[network.inputs :], np.isfinite(needed).nonzero()
     slopes, offsets = np.concatenate(forest.slopes), np.concatenate(forest.offsets)
-    steps: list[Part] = [
-        Shave(
-            rule="shave",
-            node=0,
-            variables=pack(variables[level]),
-            upper=pack(upper[level], "u1"),
-            points=pack((sign * claimed)[level], "<f4"),
-            children=pack(first_id + level),
-        )
-    ]
     while len(level):
         closes = forest.value[level] >= needed[forest.search[level]]
         leaves, parents, refute, split = level[closes], level[~closes], None, None
         children = np.stack([forest.child[parents], forest.child[parents] + 1], 1).ravel()
         if len(leaves):
-            search, (sums, columns) = forest.search[leaves], offsets[leaves].nonzero()
+            (sums, columns), (own,) = offsets[leaves].nonzero(), heads.signs[leaves].nonzero()
             refute = PackedRefute(
                 nodes=pack(np.flatnonzero(closes)),
-                atoms=pack(np.zeros(0)),
-                multipliers=pack(np.zeros(0)),
+                atoms=pack(np.array(heads.atoms)),
+                multipliers=pack(heads.multipliers[leaves], "<f4"),
                 slopes=record.slopes(hidden, slopes[leaves] / np.float32(SLOPE_ONE)),
-                offsets=record.offsets(  # the sum starts from the neuron's own row, in place of atoms
-                    np.append(sums, np.arange(len(leaves))),
-                    np.append(hidden[columns], variables[search]),
-                    np.append(offsets[leaves[sums], columns], sign[search]),
+                offsets=record.offsets(
+                    np.append(sums, own),
+                    np.append(hidden[columns], heads.variables[leaves[own]]),
+                    np.append(offsets[leaves[sums], columns], heads.signs[leaves[own]]),
                 ),
             )
         if len(parents):
             places, points = np.flatnonzero(~closes), np.zeros(len(parents))
-            split = record.split(network, places, forest.variable[parents], points, first_id + children)
-        steps.append(Batch(rule="batch", nodes=pack(first_id + level), refute=refute, split=split))
+            split = record.split(network, places, forest.variable[parents], points, ids[children])
+        yield Batch(rule="batch", nodes=pack(ids[level]), refute=refute, split=split)
         level = children
-    return steps
 
 
 def shaving_steps(neurons: Unstable, graph: Graph, chunks: list[list[Part]]) -> list[Part]:

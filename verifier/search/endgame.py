@@ -5,7 +5,7 @@ split it, the same program is solved exactly. With nothing left to split it is t
 """
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -18,11 +18,13 @@ from checker.rules.written import exact_inputs
 from checker.theory import Theory
 from checker.witness import violates
 from verifier.clock import Clock, GiveUp
+from verifier.milp.backends import Backends
+from verifier.search.assistance import other_activations
 from verifier.search.disjunctions import Disjunctions
 from verifier.search.refutation import NEAR_TIE, FloatSum, accepted, exact_refutation
 from verifier.search.region import clipped
-from verifier.theory.highs import Highs
-from verifier.theory.lp import Basis, Floats, Program, Solution, Solver
+from verifier.theory.lp import Basis, Floats, Program, Solution
+from verifier.theory.scaled import solve_in_floats
 from verifier.theory.simplex import decide
 from verifier.theory.substitution import Network
 from verifier.theory.triangle import Branch, Relaxation, atom_rows
@@ -32,18 +34,21 @@ CLEAR_GAP = 1e-7  # of a ReLU at a float point, as a share of its box
 MAX_ENTRIES = 1 << 26  # of a program's rows over all the graph's variables
 
 TOO_LARGE = "a branch needs an LP, and the network is too large for one"
+NOT_RELU = "a branch needs an LP, which knows no activation but ReLU, and the model has {}"
 ONLY_EXACT = "an input violates the property over the reals, but onnxruntime does not confirm it"
 IRRATIONAL = "a branch is a tie within the precision of the model's irrational weights"
 FOLDED = "a tie depends on a ReLU that was folded away as stable"
 
 
 class Endgame:
-    def __init__(self, theory: Theory, ids: Iterator[int], clock: Clock, offer: Callable[[Rational], None]) -> None:
+    def __init__(
+        self, theory: Theory, ids: Iterator[int], clock: Clock, offer: Callable[[Rational], None], solver: str = "auto"
+    ) -> None:
         """`offer` is given inputs of the region that may be counterexamples. It raises to stop the search."""
         self.theory, self.ids, self.clock, self.offer = theory, ids, clock, offer
         self.graph, self.formula = theory.problem.graph, theory.problem.formula
         self.disjunctions = Disjunctions(self.formula)
-        self.solver: Solver = Highs()
+        self.solver = partial(solve_in_floats, Backends(solver, clock))
         self.rational = all(term.error is None for block in self.graph.blocks for term in block.terms)
 
     @cached_property
@@ -68,7 +73,9 @@ class Endgame:
                     step = self.step(node)
             except Undecided as error:
                 failure = failure or str(error)
-                continue
+                if not (pending := self.disjunctions.pending(node.cases[0])):
+                    continue
+                step = self.cases(node, pending[0])  # another case may hold a better counterexample
             if isinstance(step, Cases):
                 children, taken = splits.cases(self.theory, step, node).children, self.formula.ors[step.disjunction]
                 stack += [(children, k, taken[k]) for k in reversed(range(len(taken))) if children]
@@ -86,10 +93,12 @@ class Endgame:
         low, high = (end[0] for end in exact_inputs(self.theory, node))
         if node.empty().all() or ((low - high).ints > 0).any():
             return Refute(rule="refute", node=int(node.ids[0]), rows={})
+        if (others := other_activations(self.graph)) and not self.theory.inputs_only:
+            raise GiveUp(NOT_RELU.format(", ".join(others)))
         relaxation = Relaxation(self.floats, self.branch(node, low, high))
         if (2 * len(relaxation.unstable) + len(relaxation.guards)) * len(relaxation.passing) > MAX_ENTRIES:
             raise GiveUp(TOO_LARGE)
-        solution = relaxation.solve(lambda program: self.solver(program, self.clock))
+        solution = relaxation.solve(self.solver)
         if solution is None:
             return self.exact_step(node, relaxation, None, np.ones(len(relaxation.passing)))
         farkas = FloatSum(relaxation, solution.multipliers.ints)

@@ -8,24 +8,25 @@ from checker.formula import Formula
 from checker.problem import Problem
 from checker.rational import Rational
 from verifier.clock import Clock
+from verifier.milp.backends import Backends
 from verifier.search.disjunctions import Disjunctions
-from verifier.theory.highs import Highs
-from verifier.theory.lp import Floats, Program, Solver
+from verifier.theory.lp import Floats, Program
+from verifier.theory.scaled import solve_in_floats
 from verifier.theory.simplex import decide
 from verifier.theory.triangle import atom_rows
 
 FEW_ENTRIES = 256  # a smaller program is solved exactly in less time than loading a solver takes
 
 
-def find_input(problem: Problem, clock: Clock) -> Rational | None:
+def find_input(problem: Problem, clock: Clock, solver: str = "auto") -> Rational | None:
     """A point that meets the formula if its atoms on outputs are taken as true. None if there is no such point."""
-    formula, disjunctions, solver = problem.formula, Disjunctions(problem.formula), Highs()
+    formula, disjunctions, backends = problem.formula, Disjunctions(problem.formula), Backends(solver, clock)
     stack: list[tuple[frozenset[int], int]] = [(frozenset(), 0)]
     while stack:
         clock.check()
         earlier, case = stack.pop()
         cases = earlier | {case}
-        point = conjunction_point(problem, cases, solver, clock)
+        point = conjunction_point(problem, cases, backends)
         if point is None:
             if case:
                 disjunctions.blame(case)
@@ -36,7 +37,7 @@ def find_input(problem: Problem, clock: Clock) -> Rational | None:
     return None
 
 
-def conjunction_point(problem: Problem, cases: frozenset[int], solver: Solver, clock: Clock) -> Rational | None:
+def conjunction_point(problem: Problem, cases: frozenset[int], backends: Backends) -> Rational | None:
     """A point that meets these cases' own bounds and atoms on inputs."""
     formula, lower, upper = problem.formula, list(problem.lower), list(problem.upper)
     for case in (formula.cases[number] for number in cases):
@@ -46,11 +47,11 @@ def conjunction_point(problem: Problem, cases: frozenset[int], solver: Solver, c
     if any(low > high for low, high in zip(lower, upper, strict=True)):
         return None
     atoms = [atom for case in sorted(cases) for atom in formula.cases[case].atoms if not formula.atoms[atom].outputs]
-    return polytope_point(formula, atoms, lower, upper, solver, clock) if atoms else Rational.of_decimals(lower)
+    return polytope_point(formula, atoms, lower, upper, backends) if atoms else Rational.of_decimals(lower)
 
 
 def polytope_point(
-    formula: Formula, atoms: list[int], lower: list[Decimal], upper: list[Decimal], solver: Solver, clock: Clock
+    formula: Formula, atoms: list[int], lower: list[Decimal], upper: list[Decimal], backends: Backends
 ) -> Rational | None:
     sides, low, high = atom_rows(formula, atoms), Rational.of_decimals(lower), Rational.of_decimals(upper)
     matrix, constants = sides[:, : formula.inputs], sides[:, -1]
@@ -67,10 +68,11 @@ def polytope_point(
     if matrix.ints.size > FEW_ENTRIES:
         of = Floats.of
         with np.errstate(all="ignore"):
-            guess = solver(Program(of(matrix), of(constants), soft, strict, of(low), of(high)), clock)
+            guess = solve_in_floats(backends, Program(of(matrix), of(constants), soft, strict, of(low), of(high)))
         if guess and guess.point is not None and fits(point := clipped(guess.point.ints, low, high)):
             return point
-    return decide(Program(matrix, constants, soft, strict, low, high), clock, guess.basis if guess else None).point
+    program = Program(matrix, constants, soft, strict, low, high)
+    return decide(program, backends.clock, guess.basis if guess else None).point
 
 
 def clipped(point: np.ndarray, low: Rational, high: Rational) -> Rational:

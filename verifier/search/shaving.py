@@ -28,6 +28,29 @@ SAFETY = 5e-4  # of a neuron's width, given away because a leaf that the checker
 LEAST_GAIN = 0.01  # of a neuron's width
 
 
+class Ends:
+    """A layer's bounds as they improve: each neuron's lower end, then its negated upper one."""
+
+    def __init__(self, neurons: Unstable, caution: float) -> None:
+        old = host(neurons.ends)
+        self.neurons, self.width, self.values = neurons, -old.sum(1).repeat(2), old.ravel().copy()
+        padded = self.width + self.width.mean() / 5  # the checker rounds all of a layer's neurons in one unit
+        self.safety = (SAFETY + 2 * neurons.network.roughness) * caution * padded
+
+    def gains(self, bounds: np.ndarray | int, claimed: np.ndarray | float) -> np.ndarray:
+        """Which claims are worth their steps."""
+        return (claimed >= 0) | (claimed > self.values[bounds] + LEAST_GAIN * self.width[bounds])
+
+    def claim(self, bounds: np.ndarray, forest: Forest, first_id: int) -> list[Part]:
+        """Takes what the forest's searches have proved of these bounds, and returns the steps for it."""
+        proved, safety = forest.best()[: len(bounds)], self.safety[bounds]
+        claimed = np.minimum(proved - safety, 0).astype(np.float32)
+        gains = self.gains(bounds, claimed)
+        self.values[bounds[gains]] = claimed[gains]
+        needed = np.where(gains, np.minimum(claimed + safety, proved), np.inf)
+        return chunk_steps(self.neurons, bounds, claimed, forest, needed, first_id)
+
+
 @dataclass(frozen=True)
 class Shaver:
     graph: Graph
@@ -37,11 +60,9 @@ class Shaver:
     def __call__(self, neurons: Unstable) -> tuple[Array, list[Part]]:
         """Returns better ends for the neurons, and the steps that prove them."""
         network, device = neurons.network, neurons.network.device
-        old = host(neurons.ends)
-        width, ends = -old.sum(1).repeat(2), old.ravel().copy()
-        padded = width + width.mean() / 5  # the checker rounds all of a layer's neurons in one unit
+        old, ends = host(neurons.ends), Ends(neurons, self.strategy.caution)
         # The end that is nearer to 0 does more to the relaxation, and may settle the phase.
-        splits = np.rint(2 * self.strategy.shave_splits * -old[:, ::-1].ravel() / width).astype(int)
+        splits = np.rint(2 * self.strategy.shave_splits * -old[:, ::-1].ravel() / ends.width).astype(int)
         in_a_round = SPLITS_IN_A_ROUND if device.name == "cpu" else device.batch_entries() // (2 * network.size)
         size = min(ROUNDS * in_a_round, MAX_SHAVED, -(-int(splits.sum()) // self.workers.count))
         (wanted,) = splits.nonzero()
@@ -51,17 +72,11 @@ class Shaver:
         def shave(number: int) -> list[Part]:
             bounds = chunks[number]
             forest = grow(neurons, bounds, splits[bounds], replace(self.strategy, look_ahead=False))
-            safety = (SAFETY + 2 * network.roughness) * self.strategy.caution * padded[bounds]
-            proved = forest.best()[: len(bounds)]
-            claimed = np.minimum(proved - safety, 0).astype(np.float32)
-            gains = (claimed == 0) | (claimed > ends[bounds] + LEAST_GAIN * width[bounds])
-            ends[bounds[gains]] = claimed[gains]
-            needed = np.where(gains, np.minimum(claimed + safety, proved), np.inf)
-            return chunk_steps(neurons, bounds, claimed, forest, needed, 1 + number * most_nodes)
+            return ends.claim(bounds, forest, 1 + number * most_nodes)
 
         network.prepare()
         steps = self.workers.map(shave, range(len(chunks)) if len(wanted) else [])
-        return device.array(ends.reshape(-1, 2)), shaving_steps(neurons, self.graph, steps)
+        return device.array(ends.values.reshape(-1, 2)), shaving_steps(neurons, self.graph, steps)
 
 
 def grow(neurons: Unstable, bounds: np.ndarray, splits: np.ndarray, strategy: Strategy) -> Forest:

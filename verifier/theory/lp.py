@@ -1,15 +1,14 @@
-"""The one form of linear program that the search solves, and what it asks of a solver."""
+"""The one form of linear program that the endgame solves."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from checker.rational import Constant, Rational, approximate
-from verifier.clock import Clock
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,14 +85,13 @@ class Basis:
     basic: list[int]  # columns
     upper: list[int]  # the columns at their upper bounds
 
+    @staticmethod
+    def of(*flags: np.ndarray) -> Basis:
+        return Basis(*(np.flatnonzero(part).tolist() for part in flags))
+
 
 @dataclass(frozen=True)
 class Solution(Generic[Numbers]):
     point: Numbers | None  # the best point, if there is any
     multipliers: Numbers  # of the rows, at least 0. Without a point, their sum is contradictory.
     basis: Basis
-
-
-class Solver(Protocol):
-    def __call__(self, program: Program[Floats], clock: Clock) -> Solution[Floats] | None:
-        """An answer up to tolerances, which cannot tell strict rows from others. None if the solver fails."""

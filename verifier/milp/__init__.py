@@ -1,0 +1,1 @@
+"""LP and MILP solvers, and the techniques that ask them what is worth proving."""

@@ -1,0 +1,53 @@
+"""Which of the techniques that need an LP or MILP solver a run uses, and where. docs/solvers.md has the reasons."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from checker.convolution import Convolution
+from checker.graph import Activation, Graph
+from verifier.options import Technique
+from verifier.search.run import Run
+from verifier.search.strategy import Rooting, Strategy
+from verifier.search.tree import Tree
+
+# Each list has the cheapest first.
+ON_NEURONS = Technique.LP_STABILISING, Technique.MINIMIP, Technique.DEEPMIP, Technique.MILP_STABILISING
+ON_CONJUNCTIONS = Technique.MINIMIP, Technique.DEEPMIP, Technique.DIRECT_MILP
+DIRECT_LAYERS = 2  # of ReLUs
+
+
+def applies(technique: Technique, graph: Graph) -> bool:
+    layers = sum(block.activation is Activation.RELU for block in graph.blocks)
+    if not layers or other_activations(graph):
+        return False
+    if technique is Technique.DIRECT_MILP:
+        terms = (term for block in graph.blocks for term in block.terms)
+        return layers <= DIRECT_LAYERS and not any(isinstance(term.linear, Convolution) for term in terms)
+    return layers > 1 or technique in ON_CONJUNCTIONS  # intervals are exact on the first layer
+
+
+def in_use(run: Run, techniques: Iterable[Technique] = ON_NEURONS + ON_CONJUNCTIONS) -> list[Technique]:
+    """None is scheduled: on every family measured, the batched searches prove the same for less."""
+    graph = run.subject.problem.graph
+    return [each for each in techniques if run.options.uses(each, scheduled=False) and applies(each, graph)]
+
+
+def folding(run: Run, plan: Iterable[Strategy]) -> Iterator[Strategy]:
+    """The solvers work on a fold, so a network that would do without one gets one for them."""
+    for strategy in plan:
+        if strategy.rooting is Rooting.AT_EACH_NODE and in_use(run):
+            yield replace(strategy, rooting=Rooting.FOLD)
+        yield strategy
+
+
+def close_by_solver(run: Run, tree: Tree) -> None:
+    """Takes what it can off the frontier of a tree that has just been planted."""
+    if tree.strategy.rooting is Rooting.FOLD and (techniques := in_use(run, ON_CONJUNCTIONS)):
+        from verifier.milp.direct import close_conjunctions  # few runs need it
+
+        close_conjunctions(run, tree, techniques)
+
+
+def other_activations(graph: Graph) -> list[str]:
+    """Those that are no ReLU, and so are beyond shaving, the LPs and the MILPs."""
+    return sorted({block.activation for block in graph.blocks} - {Activation.IDENTITY, Activation.RELU})
