@@ -33,6 +33,14 @@ def negative(array: Array) -> Array:
     return array.clip(-np.inf, 0)
 
 
+def nonzero(first: Array, *others: Array) -> Array:
+    """1 where any of them is not 0, in the first's type."""
+    found = first != 0
+    for other in others:
+        found = found | (other != 0)
+    return found.astype(int if first.dtype == object else float) if isinstance(first, np.ndarray) else found.double()
+
+
 def minimum(a: Array, b: Array) -> Array:
     """Takes a's memory."""
     return np.minimum(a, b, out=a) if isinstance(a, np.ndarray) else a.minimum(b)

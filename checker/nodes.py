@@ -11,7 +11,8 @@ from checker.errors import Rejected
 
 NO_LEMMA = -1
 
-Box = tuple[np.ndarray, np.ndarray]  # closed; floats only store the ends, and are compared but never computed with
+# Closed. Floats only store the ends, and are compared but never computed with. An infinite end is no bound.
+Box = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass
@@ -22,12 +23,16 @@ class Nodes:
     boxes: list[Box]  # for each block, [nodes, variables]; or a single row, if the nodes all agree
     cases: list[frozenset[int]]  # for each node, the cases of the formula that hold there
     lemmas: np.ndarray  # for each node, the lemma whose tree it is in, or NO_LEMMA
+    whole: frozenset[int] = frozenset()  # the blocks of whole numbers
 
     def select(self, places: np.ndarray) -> "Nodes":
         boxes = [(take(low, places), take(high, places)) for low, high in self.boxes]
-        return Nodes(self.ids[places], boxes, [self.cases[place] for place in places.tolist()], self.lemmas[places])
+        cases = [self.cases[place] for place in places.tolist()]
+        return Nodes(self.ids[places], boxes, cases, self.lemmas[places], self.whole)
 
     def narrow(self, block: int, low: np.ndarray, high: np.ndarray) -> None:
+        if block in self.whole:
+            low, high = np.ceil(low), np.floor(high)
         self.boxes[block] = np.maximum(self.boxes[block][0], low), np.minimum(self.boxes[block][1], high)
 
     def narrow_at(self, block: int, places: np.ndarray, columns: np.ndarray, upper: np.ndarray, to: np.ndarray) -> None:
@@ -55,7 +60,7 @@ def join(parts: list[Nodes]) -> Nodes:
     blocks = zip(*(part.boxes for part in parts), strict=True)
     boxes = [(column([box[0] for box in block]), column([box[1] for box in block])) for block in blocks]
     ids, lemmas = np.concatenate([part.ids for part in parts]), np.concatenate([part.lemmas for part in parts])
-    return Nodes(ids, boxes, [case for part in parts for case in part.cases], lemmas)
+    return Nodes(ids, boxes, [case for part in parts for case in part.cases], lemmas, parts[0].whole)
 
 
 class OpenNodes:

@@ -1,17 +1,43 @@
 """The linear rows of a problem in one arithmetic: z = sum(weights * activated sources) + bias ± slack."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 import numpy as np
 
 from checker.arithmetic import Arithmetic, Interval, Tensor, Weights
+from checker.curves.patch import SHAPES
 from checker.errors import Rejected
 from checker.formula import Atom
 from checker.graph import Activation, Graph, Term
 from checker.linear import Dense
 from checker.rational import Rational
+
+PARTIAL = Activation.RECIPROCAL, Activation.SQRT, Activation.LOG  # undefined at 0 or below it
+LINEAR = Activation.IDENTITY, Activation.INTEGER
+
+
+@dataclass(frozen=True)
+class Signs:
+    """Of a block's true weights."""
+
+    rising: np.ndarray  # [1, rows]: those with no weight below 0
+    present: list[np.ndarray]  # for each term, 1 where a weight may be other than 0
+
+    @staticmethod
+    def of(terms: Sequence[Term]) -> "Signs":
+        falling, present = np.zeros((1, 1)), []
+        for term in terms:
+            if term.error is None:
+                signs = term.weights.ints if isinstance(term.weights, Rational) else term.weights
+                below, used = signs < 0, signs != 0
+            else:
+                below = (Rational.of(term.weights) - term.error).ints < 0
+                used = np.ones_like(below)
+            falling = falling + term.linear.apply(below * 1.0, np.ones((1, term.linear.inputs)))
+            present.append(used * 1.0)
+        return Signs(falling == 0, present)
 
 
 @dataclass(frozen=True)
@@ -20,6 +46,7 @@ class Rows:
     bias: Tensor
     slack: Tensor
     activation: Activation = Activation.IDENTITY
+    signs: Signs | None = None  # where it matters that a box stays above 0
 
     @staticmethod
     def between(weights: list[Weights], bias: Interval, activation: Activation = Activation.IDENTITY) -> "Rows":
@@ -36,6 +63,7 @@ class System:
     blocks: list[Rows]
     variables: list[np.ndarray]  # each block's, by their numbers in the graph, ascending: a fold drops some
     first_output: int
+    curved: bool  # whether any block has a shape
 
     @staticmethod
     def of(graph: Graph, arithmetic: Arithmetic) -> "System":
@@ -45,9 +73,14 @@ class System:
             )
             for block in graph.blocks
         ]
-        return System(
-            arithmetic, blocks, np.split(np.arange(graph.starts[-1]), graph.starts[1:-1]), int(graph.starts[-2])
-        )
+        guarded = {k for k, block in enumerate(graph.blocks) if block.activation in PARTIAL}
+        for k, block in reversed([*enumerate(graph.blocks)]):
+            if k in guarded:
+                guarded |= {t.source for t in block.terms if graph.blocks[t.source].activation in LINEAR}
+                blocks[k] = replace(blocks[k], signs=Signs.of(block.terms))
+        variables = np.split(np.arange(graph.starts[-1]), graph.starts[1:-1])
+        curved = any(block.activation in SHAPES for block in graph.blocks)
+        return System(arithmetic, blocks, variables, int(graph.starts[-2]), curved)
 
     def locate(self, variables: np.ndarray, rule: str) -> dict[int, tuple[np.ndarray, np.ndarray]]:
         """For each block that has some of these variables: their places in the list, and their columns."""

@@ -8,8 +8,10 @@ import numpy as np
 
 from checker.arithmetic import Rationals
 from checker.arrays import Placer
+from checker.curves.patch import SHAPES
 from checker.errors import Rejected
 from checker.frame import propagate
+from checker.graph import Activation
 from checker.lemmas import Assumptions, Lemmas
 from checker.limbs import Limbs
 from checker.nodes import NO_LEMMA, Box, Nodes
@@ -55,7 +57,19 @@ class Theory:
         lift = self.packed.arithmetic.lift
         hidden = propagate(self.packed, (lift(inputs[0]), lift(inputs[1])))[1:]
         boxes = [inputs, *((low.floor(), high.ceil()) for low, high in hidden)]
-        return Nodes(np.array([0]), boxes, [frozenset([0])], np.array([NO_LEMMA]))
+        blocks = self.problem.graph.blocks
+        boxes += [
+            (np.full((1, block.size), -np.inf), np.full((1, block.size), np.inf)) for block in blocks[len(boxes) :]
+        ]
+        whole = frozenset(k for k, block in enumerate(blocks) if block.activation is Activation.INTEGER)
+        return Nodes(np.array([0]), boxes, [frozenset([0])], np.array([NO_LEMMA]), whole)
+
+    def unframed(self, block: int) -> str:
+        """Why no sum can pass this block."""
+        name, activation = self.problem.graph.blocks[block].name, self.problem.graph.blocks[block].activation
+        if activation in SHAPES:
+            return f"the box of {name!r} is not shown to be inside the domain of {activation}, and of a workable size"
+        return f"the box of {name!r} is unbounded: it comes after a domain that the root's box was not inside"
 
     def unfolded(self, nodes: Nodes) -> Nodes:
         """With a box for every variable of the graph."""

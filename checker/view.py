@@ -7,9 +7,10 @@ import numpy as np
 
 from checker.arithmetic import Interval, Tensor, floor_sum
 from checker.arrays import dot, zeros
+from checker.curves.patch import framable
 from checker.farkas import Advice, Visit, least, walk
 from checker.frame import Frame, centre, frame, interval
-from checker.nodes import Nodes
+from checker.nodes import Box, Nodes
 from checker.system import Rows, System
 
 
@@ -19,15 +20,29 @@ class View:
         self.system, self.nodes, self.inputs = system, nodes, inputs
         self.frames: list[Frame] = []
         self.centres: dict[int, Interval] = {}
+        self.framed = np.full(len(nodes.ids), len(system.blocks))  # at each node, the first block with no true frame
 
     def before(self, block: int) -> list[Frame]:
         """The frames of the earlier blocks. Narrowing their boxes afterward does not change them."""
         arithmetic = self.system.arithmetic
         for k in range(len(self.frames), block):
-            low, high = (arithmetic.lift(end) for end in self.nodes.boxes[k])
+            low, high = (arithmetic.lift(end) for end in self.framable_box(k))
             box = (low, high) if k or self.inputs is None else self.inputs
-            self.frames.append(frame(arithmetic, self.system.blocks[k].activation, box, self.centre(k) if k else None))
+            self.frames.append(frame(self.system, k, box, self.centre(k) if k else None))
         return self.frames
+
+    def framable_box(self, block: int) -> Box:
+        """A node whose box has no frame gets a stand-in, so that the others can go on. Its results are dropped."""
+        low, high = self.nodes.boxes[block]
+        if not self.system.curved or (good := framable(self.system.blocks[block].activation, low, high)).all():
+            return low, high
+        self.framed = np.where(good, self.framed, np.minimum(self.framed, block))
+        return np.where(good[:, None], low, 1), np.where(good[:, None], high, 1)
+
+    def reaches(self, block: int) -> np.ndarray:
+        """For each node, whether all the earlier blocks have frames, without which no sum holds."""
+        self.before(block)
+        return self.framed >= block
 
     def centre(self, block: int) -> Interval:
         if block not in self.centres:
@@ -36,7 +51,10 @@ class View:
 
     def narrow_by_intervals(self, block: int) -> None:
         low, high = interval(self.system.arithmetic, self.system.blocks[block], self.before(block), self.centre(block))
-        self.nodes.narrow(block, low.floor(), high.ceil())
+        least, most, good = low.floor(), high.ceil(), self.reaches(block)[:, None]
+        if not good.all():
+            least, most = np.where(good, least, -np.inf), np.where(good, most, np.inf)
+        self.nodes.narrow(block, least, most)
 
     def walk(self, block: int, head: Rows, y: Tensor, advice: Advice) -> Iterator[Visit]:
         """Through the blocks before the given one."""
@@ -79,7 +97,7 @@ class View:
         below, above = [constant], [self.own_rows(block, node, columns, ~lower)[1]]
         for visit in map(rest, self.walk(block, self.system.blocks[block], y, advice)):
             below += least(visit, self.frames, node)
-            above += least(replace(visit, c=-visit.c, y=-visit.y), self.frames, node)
+            above += least(-visit, self.frames, node)
         low, high = (floor_sum(self.system.arithmetic, terms).floor()[:, 0] for terms in (below, above))
         return low, -high
 

@@ -12,19 +12,24 @@ from checker.region import inhabits
 from checker.system import System
 
 
-def outputs(graph: Graph, point: Rational, arithmetic: Arithmetic) -> tuple[Rational, Rational]:
-    """Bounds on the outputs. In rationals they are equal, unless a weight is irrational."""
-    ends = propagate(System.of(graph, arithmetic), arithmetic.interval(point))[-1]
-    low, high = (end if isinstance(end, Rational) else Rational.of(end.floor()) for end in ends)
+def outputs(graph: Graph, point: Rational, arithmetic: Arithmetic) -> tuple[Rational, Rational] | None:
+    """Bounds on the outputs, if the model is shown to be defined. In rationals they meet, if no value is irrational."""
+    boxes = propagate(System.of(graph, arithmetic), arithmetic.interval(point))
+    if len(boxes) < len(graph.blocks):
+        return None
+    low, high = (end if isinstance(end, Rational) else Rational.of(end.floor()) for end in boxes[-1])
     return low[0], high[0]
 
 
 def violates(problem: Problem, point: Rational) -> tuple[bool, str]:
     """Whether the point certainly satisfies the formula, and the arithmetic that settled it."""
     with suppress(OverflowError):
-        low, high = outputs(problem.graph, point, Limbs())
-        if inhabits(problem.formula, point, (low, high)):
-            return True, Limbs.name
-        if not inhabits(problem.formula, point, (high, low)):  # not even at the ends that suit each atom best
-            return False, Limbs.name
-    return inhabits(problem.formula, point, outputs(problem.graph, point, Rationals())), Rationals.name
+        if bounds := outputs(problem.graph, point, Limbs()):
+            if inhabits(problem.formula, point, bounds):
+                return True, Limbs.name
+            if not inhabits(problem.formula, point, bounds[::-1]):  # not even at the ends that suit each atom best
+                return False, Limbs.name
+    with suppress(OverflowError):  # from the operand of a curve that is past all floats
+        if bounds := outputs(problem.graph, point, Rationals()):
+            return inhabits(problem.formula, point, bounds), Rationals.name
+    return False, Rationals.name

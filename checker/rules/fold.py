@@ -1,6 +1,6 @@
 """Substitutes variables away, so that a later node costs what the kept ones cost.
 
-A kept variable's new row is a Farkas sum that stops at kept variables. Dropped ReLUs pass it on at their chords'
+A kept variable's new row is a Farkas sum that stops at kept variables. Dropped neurons pass it on at their default
 slopes. What is left on dropped variables is bounded both ways, and becomes the row's slack: for stable ReLUs,
 that is only the rounding.
 """
@@ -14,9 +14,9 @@ from checker.arithmetic import Tensor, enclose
 from checker.arrays import beside, only
 from checker.certificate import ANY_INDEX, Fold, PackedSums, unpack_indices
 from checker.errors import Rejected
-from checker.farkas import Columns, Visit
-from checker.frame import apply, beyond_high, magnitude
-from checker.graph import Array, Term
+from checker.farkas import Bend, Columns, Visit
+from checker.frame import Bent, apply, beyond_high, magnitude
+from checker.graph import Activation, Array, Term
 from checker.linear import Dense
 from checker.nodes import Nodes
 from checker.rules.packed import Summer
@@ -45,6 +45,9 @@ class Stopping:
     def follow(self, block: int, c: Array, columns: Columns) -> Array:
         return self.chords.follow(block, self.on_dropped(block, c, columns), columns)
 
+    def bend(self, block: int, curve: Bent, c: Tensor, columns: Columns) -> Bend:
+        return self.chords.bend(block, curve, c.like(self.on_dropped(block, c.ints, columns)), columns)
+
     def on_dropped(self, block: int, c: Array, columns: Columns) -> Array:
         return c * beside(c, only(self.dropped[block][None], columns))
 
@@ -59,7 +62,13 @@ def fold(theory: Theory, step: Fold, node: Nodes, workers: Workers) -> Remainder
     located = system.locate(unpack_indices(step.keep, ANY_INDEX, distinct=True), "fold")
     listed = [located[block][1] if block in located else np.zeros(0, int) for block in range(len(system.blocks))]
     keep = [np.sort(columns) for columns in listed]
+    for rows, present, kept in zip(system.blocks, system.variables, keep, strict=True):
+        first, second = np.split(kept, [kept.searchsorted(len(present) // 2)])
+        if rows.activation is Activation.PRODUCT and not np.array_equal(first + len(present) // 2, second):
+            raise Rejected("fold", "it keeps only one operand of a product")
     summer = Summer(View(system, node), workers)
+    if not summer.view.reaches(len(system.blocks)).all():
+        raise Rejected("fold", theory.unframed(summer.view.framed.item()))
     blocks = [system.blocks[0], *(folded_rows(summer, block, listed[block], keep) for block in range(1, len(keep)))]
     variables = [present[kept] for present, kept in zip(system.variables, keep, strict=True)]
     theory.packed, theory.before_fold = replace(system, blocks=blocks, variables=variables), node.boxes

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from checker.advice import Sloped, SlopeTable, chord, offset_table, slope_table, with_slopes
+from checker.advice import Sloped, SlopeTable, chord, offset_table, slope_table, tangent_table, with_slopes
 from checker.arithmetic import Tensor, floor_sum
 from checker.certificate import ANY_INDEX, Batch, PackedRefute, PackedSums, PackedTighten, unpack, unpack_indices
 from checker.errors import Rejected
@@ -39,13 +39,20 @@ class Summer:
         self, before: int, step: PackedSums, node: np.ndarray, rule: str, add: Callable[[Sloped], Answer]
     ) -> list[Answer]:
         """Calls `add` with the advice for each chunk. The sums reach only the blocks before the given one."""
-        system = self.view.system
+        system, count = self.view.system, len(node)
+        tangents = tangent_table(system, step.tangents, count, rule)
         for block, frame in enumerate(self.view.before(before)):
             if frame.activation is Activation.RELU and block not in self.chords:
                 self.chords[block] = chord(frame)
                 if block in self.slopes:
                     self.node_slopes[block] = with_slopes(self.chords[block], None, *self.slopes[block])
-        tables = slope_table(system, step.slopes, len(node), rule), offset_table(system, step.offsets, len(node), rule)
+            if frame.curve is not None and block < before and block not in tangents:
+                _ = frame.curve.gaps  # before the threads need them
+        tables = (
+            slope_table(system, step.slopes, count, rule),
+            tangents,
+            offset_table(system, step.offsets, count, rule),
+        )
         size = max(CHUNK_SUMS, CHUNK_ENTRIES // max(1, *map(len, system.variables[:before])))
         if not isinstance(system.arithmetic.place(np.zeros(0)), np.ndarray):
             size *= GPU_CHUNKS
@@ -84,9 +91,16 @@ def batch(theory: Theory, step: Batch, nodes: Nodes, workers: Workers) -> Remain
         raise Rejected("split", "a node cannot both be split and stay")
     leaf[stay] = False
     (failed,) = (leaf & ~(best > 0) & ~nodes.empty()).nonzero()
-    reasons = [no_contradiction(v) if v > -np.inf else "it is neither split nor refuted" for v in best[failed]]
-    staying, unrefuted = (nodes.select(places) if len(places) else None for places in (stay, failed))
-    return Remainder(children, staying, unrefuted, reasons, int(leaf.sum()) - len(failed))
+    framed = summer.view.framed[failed].tolist()
+    reasons = [unrefuted(theory, value, block) for value, block in zip(best[failed], framed, strict=True)]
+    staying, left = (nodes.select(places) if len(places) else None for places in (stay, failed))
+    return Remainder(children, staying, left, reasons, int(leaf.sum()) - len(failed))
+
+
+def unrefuted(theory: Theory, value: float, framed: int) -> str:
+    if framed < len(theory.packed.blocks):
+        return theory.unframed(framed)
+    return no_contradiction(value) if value > -np.inf else "it is neither split nor refuted"
 
 
 def tighten(summer: Summer, step: PackedTighten, block: int, columns: np.ndarray) -> None:
@@ -97,7 +111,7 @@ def tighten(summer: Summer, step: PackedTighten, block: int, columns: np.ndarray
     if not len(node):
         return
     view.centre(block)  # before the threads need it
-    if step.slopes or step.offsets or summer.slopes:
+    if step.slopes or step.tangents or step.offsets or summer.slopes:
 
         def add(advice: Sloped) -> np.ndarray:
             return view.bound_variables(block, advice.node, column[advice.sums], upper[advice.sums], advice)
@@ -111,7 +125,8 @@ def tighten(summer: Summer, step: PackedTighten, block: int, columns: np.ndarray
             return np.stack(view.enclose_variables(block, advice.node, columns[both_place[advice.sums]], advice), 1)
 
         bounds = np.concatenate(summer.map(block, step, both_node, "tighten", add_both))[sides[asked]]
-    view.nodes.narrow_at(block, node, column, upper, bounds)
+    good = view.reaches(block)[node]
+    view.nodes.narrow_at(block, node[good], column[good], upper[good], bounds[good])
 
 
 def refute(theory: Theory, summer: Summer, step: PackedRefute) -> np.ndarray:
@@ -143,6 +158,8 @@ def refute(theory: Theory, summer: Summer, step: PackedRefute) -> np.ndarray:
     best = np.full(len(view.nodes.ids), -np.inf)
     if values := summer.map(len(system.blocks), step, node, "refute", add):
         np.maximum.at(best, node, np.concatenate(values))
+    undefined = ~view.reaches(len(system.blocks))
+    best[undefined], clipped[:, undefined] = -np.inf, np.inf
     if step.clip:
         view.nodes.narrow(0, -clipped[0], clipped[1])
     return best

@@ -20,6 +20,8 @@ def refute(theory: Theory, step: Refute, node: Nodes) -> Remainder:
     if node.empty().all() or ((low - high).ints > 0).any():
         return Remainder(leaves=1)
     view = View(theory.exact, theory.unfolded(node), (low, high))
+    if not view.reaches(len(theory.exact.blocks)).all():
+        return Remainder(unrefuted=node, reasons=[theory.unframed(view.framed.item())])
     head = theory.atom_rows(theory.exact, tuple(atoms))
     value, _ = view.bound_atoms(head, view.atom_constants(head), multipliers, advice, only)
     # The atoms say that the sum is at most 0, and below 0 if it takes in a strict one.
@@ -36,10 +38,10 @@ def tighten(theory: Theory, step: Tighten, node: Nodes) -> Remainder:
     ((_, column),) = theory.packed.locate(np.array([variable]), "tighten").values()
     only, upper = np.zeros(1, int), np.array([step.side == "upper"])
     view = View(theory.exact, theory.unfolded(node), exact_inputs(theory, node))
-    bound = view.bound_variables(
-        block, only, np.array([step.variable.index]), upper, vector(theory, step.rows, "tighten")
-    )
-    node.narrow_at(block, only, column, upper, bound)
+    advice = vector(theory, step.rows, "tighten")
+    if view.reaches(block).all():
+        bound = view.bound_variables(block, only, np.array([step.variable.index]), upper, advice)
+        node.narrow_at(block, only, column, upper, bound)
     return Remainder(staying=node)
 
 

@@ -16,7 +16,7 @@ NODES = [
 
 def test_it_imports_no_verifier_no_solver_no_torch_and_no_fractions():
     imports = [(name, node) for name, node in NODES if isinstance(node, ast.Import)]
-    optional = {("devices.py", "torch", True)}  # inside a function, for --device cuda
+    optional = {("devices.py", "torch", True), ("series.py", "mpmath", True)}  # inside a function: few runs need them
     modules = [
         a.name for name, node in imports for a in node.names if (name, a.name, node.col_offset > 0) not in optional
     ]

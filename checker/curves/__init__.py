@@ -1,0 +1,1 @@
+"""Encloses the activations that are not piecewise linear at 0. docs/arithmetic.md has the argument."""
