@@ -28,9 +28,10 @@ def softplus(mp: Any, z: Any) -> list[Any]:
 
 
 def erf(mp: Any, z: Any) -> list[Any]:
-    square, near, far = z * z, max(abs(z) - 1 / 128, 0), (abs(z) + 1 / 128) ** 2
+    """The fifth derivative is f' times a Hermite polynomial, whose own derivative bounds its change."""
+    square, near, far = z * z, max(abs(z) - 1 / 128, 0), abs(z) + 1 / 128
     p = 2 * mp.exp(-square) / mp.sqrt(mp.pi)
-    bound = 1.25 * mp.exp(-near * near) * (16 * far * far + 48 * far + 12)
+    bound = 1.13 * mp.exp(-near * near) * (abs(16 * square * (square - 3) + 12) + (64 * far**3 + 96 * far) / 128)
     return [mp.erf(z), p, -2 * z * p, (4 * square - 2) * p, (12 - 8 * square) * z * p, bound]
 
 

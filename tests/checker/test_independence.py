@@ -6,7 +6,8 @@ from pathlib import Path
 
 import checker
 
-ALLOWED = {"checker", "google", "numpy", "onnx", "pydantic", "pydantic_core", "threadpoolctl", *sys.stdlib_module_names}
+LIBRARIES = {"google", "mpmath", "numpy", "onnx", "pydantic", "pydantic_core", "threadpoolctl"}
+ALLOWED = {"checker", *LIBRARIES, *sys.stdlib_module_names}
 NODES = [
     (path.name, node)
     for path in Path(checker.__file__).parent.rglob("*.py")
@@ -16,7 +17,7 @@ NODES = [
 
 def test_it_imports_no_verifier_no_solver_no_torch_and_no_fractions():
     imports = [(name, node) for name, node in NODES if isinstance(node, ast.Import)]
-    optional = {("devices.py", "torch", True), ("series.py", "mpmath", True)}  # inside a function: few runs need them
+    optional = {("devices.py", "torch", True)}  # inside a function, for --device cuda
     modules = [
         a.name for name, node in imports for a in node.names if (name, a.name, node.col_offset > 0) not in optional
     ]

@@ -96,7 +96,11 @@ def test_the_gaps_and_the_range_enclose_the_function(activation, box, slope, sha
 
 @pytest.mark.parametrize("activation", FUNCTIONS)
 @SEEDED
-@given(st.integers(-3000, 3000).map(lambda k: k / 1000), st.sampled_from([1e-5, 1e-3, 0.1, 1, 6, 50, 1e4, 1e9]), st.floats(-0.5, 2))
+@given(
+    st.integers(-3000, 3000).map(lambda k: k / 1000),
+    st.sampled_from([1e-5, 1e-3, 0.1, 1, 6, 50, 1e4, 1e9]),
+    st.floats(-0.5, 2),
+)
 def test_the_limbs_are_within_a_few_millionths(activation, start, width, share):
     start = abs(start) + 1e-3 if activation in POSITIVE else start - (width > 1) * width * share / 2
     box = start, start + width
