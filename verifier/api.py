@@ -24,6 +24,7 @@ from verifier.proof.writer import Proof
 from verifier.result import Progress, Result, Statistics, Verdict
 from verifier.search.run import Run
 from verifier.search.solver import Solver
+from verifier.trace import traced
 
 
 def verify(
@@ -36,12 +37,14 @@ def verify(
     save_model: str | Path | None = None,
     options: Options = Options(),
     progress: Callable[[Progress], None] | None = None,
+    trace: str | Path | None = None,
 ) -> Result:
     """Looks for an input that satisfies the VNN-LIB property, or for a checked proof that there is none.
 
     `model` is an ONNX file or a torch.nn.Module, or a mapping from the names of the property's networks to either.
     `output` names the tensors to verify in place of each model's own outputs.
-    With `proof`, the certificate of a sat or unsat verdict is written there. Raises InputError on bad input.
+    With `proof`, the certificate of a sat or unsat verdict is written there, and with `trace`, the progress as CSV.
+    Raises InputError on bad input.
 
     A module is exported, to `save_model` or else beside the certificate. Its inputs have the shapes that the
     property declares, or those of `example`.
@@ -53,6 +56,11 @@ def verify(
     with as_files(model, query, proof, save_model, example) as paths:
         subject = Subject(Problem.of(read_models(paths, query, outputs), query), paths, property, proof, outputs)
         require_writable(subject.certificate, subject)
+        if trace is not None:
+            require_writable(trace := file_path(trace), subject, "trace")
+            if proof is not None and os.path.realpath(trace) == os.path.realpath(proof):
+                raise InputError(f"the trace and the certificate are both {trace}")
+            progress = traced(trace, progress)
         return verify_subject(subject, options, clock, progress)
 
 
@@ -81,7 +89,7 @@ def decide(run: Run) -> tuple[Result, Proof | None]:
     try:
         replayed = Solver(run).solve()
         report = replayed.check.finish()  # the only way to the word unsat
-        statistics.nodes, statistics.leaves, proof = report.nodes, report.leaves, replayed
+        statistics.certified_nodes, statistics.leaves, proof = report.nodes, report.leaves, replayed
         result = replace(result, verdict=Verdict.UNSAT, empty_region=report.outcome is Outcome.EMPTY_REGION)
     except Violated:
         pass
@@ -100,14 +108,14 @@ def decide(run: Run) -> tuple[Result, Proof | None]:
     return Result(Verdict.SAT, witness, statistics=statistics), Proof(run.subject, header, run.workers)
 
 
-def require_writable(path: Path | None, subject: Subject) -> None:
+def require_writable(path: Path | None, subject: Subject, what: str = "certificate") -> None:
     """Before the search, so that its work is not lost to a typing mistake."""
     if path is None:
         return
     if path.exists() and any(path.samefile(file) for file in subject.files()):
-        raise InputError(f"the certificate would overwrite {path}, which is an input")
+        raise InputError(f"the {what} would overwrite {path}, which is an input")
     if path.is_dir():
-        raise InputError(f"cannot write the certificate to {path}, which is a folder")
+        raise InputError(f"cannot write the {what} to {path}, which is a folder")
     if path.exists() and not os.access(path, os.W_OK):
         raise InputError(f"cannot write {path}: writing is not permitted")
     if path.is_file() or not path.exists():

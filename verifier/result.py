@@ -36,7 +36,8 @@ class Statistics:
     read_seconds: float = 0.0
     search_seconds: float = 0.0
     check_seconds: float = 0.0
-    nodes: int = 0
+    nodes: int = 0  # that were bounded: also for lemmas, second proofs, and trees that were given up
+    certified_nodes: int = 0  # in the certificate
     leaves: int = 0
     returned_leaves: int = 0  # rejected by the checker, and searched again
     certificate_bytes: int = 0  # before compression
@@ -50,6 +51,7 @@ class Progress:
     nodes: int = 0
     open: int = 0
     closed: float = 0.0  # the share of the tree that is closed, or checked
+    bound: float | None = None  # in a search, the least bound of an open node: it has to pass 0
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def test_shaving_tightens_hidden_bounds_and_shrinks_the_main_search(tmp_path, mo
     monkeypatch.setattr(solver.Solver, "search", watched)
     for count in 0, 24:
         only(monkeypatch, Strategy(Rooting.FOLD, root_steps=10, shave_splits=count))
-        assert ("shave" in accepted(proved(files)[0])) == bool(count)
+        assert ("shave" in accepted(proved(files, disable=["tightening"])[0])) == bool(count)
     assert gaps[1] < gaps[0] / 2
 
 
@@ -72,7 +72,7 @@ def test_a_shaved_bound_that_is_false_costs_only_the_attempt(tmp_path, monkeypat
     monkeypatch.setattr(shaving, "SAFETY", -0.05)
     strategies = [Strategy(Rooting.FOLD, root_steps=10, shave_splits=count) for count in (6, 0)]
     monkeypatch.setattr(solver, "plan", lambda *_: iter(strategies))
-    assert "shave" not in accepted(proved(deep_files(tmp_path))[0])
+    assert "shave" not in accepted(proved(deep_files(tmp_path), disable=["tightening"])[0])
 
 
 @pytest.mark.parametrize(
@@ -142,8 +142,8 @@ def test_leaves_that_the_checker_rejects_are_searched_again(tmp_path, monkeypatc
     """A search that closes leaves too early costs time, and nothing else."""
     real = bounding.bound_nodes
 
-    def careless(network, domains, objective, strategy, steps):
-        bounded = real(network, domains, objective, strategy, steps)
+    def careless(network, domains, objective, strategy, *more):
+        bounded = real(network, domains, objective, strategy, *more)
         if strategy.caution == 1:
             bounded.closed[:] = bounded.summed[:] = bounded.bound.value > -0.005
         return bounded

@@ -42,6 +42,9 @@ def run(arguments: list[str]) -> int:
         metavar="PATH",
         help=f"write the certificate to PATH, or to {DEFAULT_PROOF}; a PATH in .gz is compressed",
     )
+    parser.add_argument(
+        "--trace", type=file_to_write, metavar="FILE", help="write the bound and the nodes over time, as CSV"
+    )
     add_options(parser, "give up after this long (default: never)")
     parser.add_json()
     args = parser.parse_intermixed_args(_keep_inputs_positional(arguments))
@@ -63,6 +66,7 @@ def run(arguments: list[str]) -> int:
             proof=args.emit_proof,
             options=options_of(args),
             progress=display,
+            trace=args.trace,
         )
     answer(output.as_json(result) if args.json else output.as_text(result))
     note(output.summary(result, proof_wanted=args.emit_proof is not None))

@@ -33,3 +33,4 @@ def close_by_lp(run: Run, proof: Proof, nodes: list[int], ids: Iterator[int]) ->
     for node in nodes:
         for step in endgame.close(replay.open.peek([node])):
             proof.add(step)
+            run.statistics.nodes += 1

@@ -7,7 +7,20 @@ from collections.abc import Iterator
 import numpy as np
 
 from checker.arrays import host
-from checker.certificate import SLOPE_ONE, Batch, Fold, Offsets, PackedRefute, PackedSplit, PackedTighten, Part, Slopes
+from checker.certificate import (
+    SLOPE_ONE,
+    Batch,
+    Cuts,
+    Fold,
+    Offsets,
+    PackedRefute,
+    PackedSplit,
+    PackedTighten,
+    Part,
+    Shave,
+    Slopes,
+    unpack,
+)
 from checker.graph import Array, Graph
 from verifier.search.bounding import Bounded
 from verifier.theory.floats import places
@@ -46,6 +59,12 @@ def root_steps(claims: list[Claims | list[Part]]) -> Iterator[Part]:
             tighten = []
 
 
+def opened(step: Part) -> int:
+    """How many nodes a step of the root adds."""
+    part = step.split if isinstance(step, Batch) else step
+    return len(unpack(part.children, "<i4")) if isinstance(part, PackedSplit | Shave) else 0
+
+
 def fold_step(keep: np.ndarray, graph: Graph) -> Fold:
     return Fold(rule="fold", node=0, keep=pack(keep[np.argsort(places(graph)[keep], kind="stable")]))
 
@@ -71,7 +90,7 @@ def batch_step(
     return Batch(
         rule="batch",
         nodes=pack(bounded.domains.ids),
-        intervals=bool(bounded.tightened),
+        intervals=bool(bounded.tightened) or bounded.strategy.clipping,
         slopes=slopes(np.concatenate([variables[k] for k in passed]), np.concatenate(values, 1)) if passed else None,
         tighten=tighten,
         refute=refutation(network, bounded, atoms),
@@ -82,16 +101,24 @@ def batch_step(
 
 def refutation(network: Network, bounded: Bounded, atoms: tuple[int, ...]) -> PackedRefute | None:
     (nodes,) = network.device.xp.where(bounded.summed)
-    if not len(nodes):
-        return None
+    return sums(network, bounded, atoms, nodes, nodes) if len(nodes) else None
+
+
+def sums(network: Network, bounded: Bounded, atoms: tuple[int, ...], nodes: Array, places: Array) -> PackedRefute:
+    """The bounds of these nodes, which have these places in the step."""
     hidden, domains, bound = network.variables[network.inputs :], bounded.domains, bounded.bound
     values = host(domains.neurons[nodes] * -bounded.boxes.side[nodes])
+    cuts = None
+    if bound.priced is not None and (weights := host(bound.priced.weights[nodes])).any():
+        used, values = weights.any(0), values + host(bound.shift[nodes])
+        cuts = Cuts(lemmas=pack(bound.priced.cuts.ids[used]), multipliers=pack(weights[:, used], "<f4"))
     sums, columns = values.nonzero()
     return PackedRefute(
-        nodes=pack(nodes),
+        nodes=pack(places),
         atoms=pack(np.array(atoms)),
         multipliers=pack(bounded.objective.multipliers(network.device, domains.logits)[nodes], "<f4"),
-        clip=not bounded.closed[nodes].all(),
+        cuts=cuts,
+        clip=(bounded.strategy.retighten or bounded.strategy.clipping) and not bounded.closed[nodes].all(),
         slopes=slopes(hidden, bound.slope[nodes]),
         offsets=offsets(sums, hidden[columns], values[sums, columns]) if len(sums) else None,
     )

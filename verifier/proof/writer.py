@@ -53,6 +53,11 @@ class Proof:
         self.steps.seek(self.written)
         self.written += self.steps.write((b",\n" if self.written else b"") + encoded(step))
 
+    def rewind(self, written: int) -> None:
+        """Takes back the later steps, which the checker has not seen."""
+        self.steps.truncate(written)
+        self.written = written
+
     def read(self, size: int) -> str:
         """Whole lines of the text that the checker has not seen yet."""
         self.steps.seek(self.checked)

@@ -7,7 +7,8 @@ from checker.graph import Array
 from verifier.search.frontier import Domains
 from verifier.search.strategy import Strategy
 from verifier.theory.ascent import Parameters, ascend
-from verifier.theory.clip import clip
+from verifier.theory.clip import clip, narrow_first_layer
+from verifier.theory.cuts import Cuts, priced
 from verifier.theory.dual import Bound, Boxes, Objective, evaluate
 from verifier.theory.hidden import Tightened, tighten
 from verifier.theory.network import Network
@@ -32,13 +33,25 @@ class Bounded:
     tightened: dict[int, Tightened]
 
 
-def bound_nodes(network: Network, domains: Domains, objective: Objective, strategy: Strategy, steps: int) -> Bounded:
+def bound_nodes(
+    network: Network,
+    domains: Domains,
+    objective: Objective,
+    strategy: Strategy,
+    steps: int,
+    cuts: Cuts | None = None,
+    edge: Array | None = None,
+) -> Bounded:
     device, inputs, tightened = network.device, network.inputs, {}
-    if strategy.retighten:
+    narrowing = strategy.retighten or strategy.clipping
+    if narrowing:
         domains = replace(domains, low=device.copy(domains.low), high=device.copy(domains.high))
+    if strategy.retighten:
         tightened = tighten(network, domains.low, domains.high)
+    elif strategy.clipping:
+        narrow_first_layer(network, domains.low, domains.high)
     low, high = domains.low, domains.high
-    boxes = Boxes.of(network, low, high)
+    boxes = replace(Boxes.of(network, low, high), edge=edge)
     on_inputs = 2 * LIMB_NOISE * boxes.radius + FLOAT_NOISE * abs(boxes.centre)
     on_neurons = (LIMB_NOISE + network.roughness) * (high - low)[:, inputs:] + FLOAT_NOISE * abs(high[:, inputs:])
 
@@ -48,12 +61,14 @@ def bound_nodes(network: Network, domains: Domains, objective: Objective, strate
 
     start = Parameters(domains.neurons * (boxes.unstable + abs(boxes.side)), domains.logits)
     pace = STALLED_PACE ** device.floats(domains.stalls)[:, None]
-    best, mean_z = ascend(network, boxes, objective, start, steps, margin, pace)
-    bound = evaluate(network, boxes, objective.goal(network, best.logits), best.neurons)
+    best, mean_z = ascend(network, boxes, objective, start, steps, margin, pace, cuts)
+    bound = evaluate(
+        network, boxes, objective.goal(network, best.logits), best.neurons, priced(cuts, best.weights, boxes.unstable)
+    )
     needed = margin(bound)
     summed = bound.value > needed
     closed = summed | (boxes.radius < 0).any(1)
-    if strategy.retighten:
+    if narrowing:
         closed = closed | (low - high > CROSSING * strategy.caution * (abs(low) + abs(high)) + 1e-20).any(1)
         summed = summed | clip(device, low[:, :inputs], high[:, :inputs], bound.planes.on_inputs, needed - bound.value)
     domains = replace(domains, neurons=best.neurons, logits=best.logits)

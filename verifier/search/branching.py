@@ -27,6 +27,8 @@ def decide(network: Network, bounded: Bounded, nodes: Array) -> Decisions:
     device, inputs = network.device, network.inputs
     if not len(nodes):
         return Decisions(nodes, device.zeros(0))
+    if bounded.strategy.choose is not None:
+        return Decisions(inputs + bounded.strategy.choose(network, bounded, nodes), device.zeros(len(nodes)))
     if not bounded.tightened:
         scores = promise(bounded, nodes)
         neuron = look_ahead(network, bounded, nodes, scores) if bounded.strategy.look_ahead else scores.argmax(1)

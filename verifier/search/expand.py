@@ -12,6 +12,7 @@ from verifier.search.branching import Decisions, decide, relaxation_errors
 from verifier.search.frontier import Domains
 from verifier.search.goals import Goals
 from verifier.search.strategy import Strategy
+from verifier.theory.cuts import Cuts
 from verifier.theory.network import Network
 
 MAX_STALLS = 8  # rounds of ascent for a node that no split would help, before it is left to the LP
@@ -21,6 +22,7 @@ LEADS = 16  # from one batch
 
 @dataclass(frozen=True)
 class Expansion:
+    bounded: Bounded
     step: Batch
     children: Domains
     stalled: Domains  # to be bounded again
@@ -32,13 +34,20 @@ class Expansion:
 
 
 def expand(
-    network: Network, goals: Goals, domains: Domains, first_id: int, strategy: Strategy, steps: int
+    network: Network,
+    goals: Goals,
+    domains: Domains,
+    first_id: int,
+    strategy: Strategy,
+    steps: int,
+    cuts: Cuts | None = None,
 ) -> Expansion:
     """The children take ids from first_id up, at most two for each node."""
     device, xp = network.device, network.device.xp
     numbers = host(domains.goal)
     atoms, objective = goals.objective(network, numbers)
-    bounded = bound_nodes(network, domains, objective, strategy, steps)
+    bounded = bound_nodes(network, domains, objective, strategy, steps, cuts)
+    bounded = replace(bounded, domains=replace(bounded.domains, gap=-bounded.bound.value))
     domains, alternatives = bounded.domains, device.array(goals.alternatives(numbers))
     hopeless = ~(relaxation_errors(bounded).sum(1) > bounded.margin)
     undecided = ~bounded.closed & (alternatives > 0)
@@ -55,6 +64,7 @@ def expand(
     children = halves(network, bounded, nodes, decisions, first_id)
     splits = record.split(network, nodes, decisions.variable, decisions.point, children.ids) if len(nodes) else None
     return Expansion(
+        bounded,
         record.batch_step(network, bounded, atoms, splits, xp.where(stalled | undecided)[0]),
         children,
         replace(domains, stalls=domains.stalls + 1)[stalled & ~stuck],

@@ -22,6 +22,9 @@ class Domains:
     logits: Array
     share: Array  # of the whole tree
     stalls: Array  # rounds in a row in which no split would have helped
+    # Only in the main search:
+    gap: Array = None  # how far the parent's bound is below 0
+    tightened_at: Array = None  # the gap of the last ancestor whose hidden bounds were tightened
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -30,7 +33,7 @@ class Domains:
         return Domains(*(part[index] for part in self.parts()))
 
     def parts(self) -> list[Array]:
-        return [getattr(self, field.name) for field in fields(self)]
+        return [part for field in fields(self) if (part := getattr(self, field.name)) is not None]
 
 
 def concatenate(device: Device, batches: list[Domains]) -> Domains:
@@ -66,6 +69,10 @@ class Frontier:
             taken.append(top)
             count -= len(top)
         return concatenate(self.device, taken[::-1])
+
+    def gap(self) -> float:
+        """How far the worst open node may be from closing."""
+        return max((float(batch.gap.max()) for batch in self.stack), default=0.0)
 
     def move_to(self, device: Device) -> None:
         self.stack = [Domains(*(device.array(host(part)) for part in batch.parts())) for batch in self.stack]

@@ -21,7 +21,7 @@ class Run:
     statistics: Statistics
     progress: Callable[[Progress], None]
 
-    def report(self, phase: str, open_nodes: int = 0, closed: float = 0.0) -> None:
+    def report(self, phase: str, open_nodes: int = 0, closed: float = 0.0, bound: float | None = None) -> None:
         """Also ends the run, if its time is up."""
         self.clock.check()
-        self.progress(Progress(phase, self.clock.elapsed(), self.statistics.nodes, open_nodes, closed))
+        self.progress(Progress(phase, self.clock.elapsed(), self.statistics.nodes, open_nodes, closed, bound))

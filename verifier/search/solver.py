@@ -12,15 +12,18 @@ from checker.header import Header
 from checker.rational import Rational
 from checker.region import inhabits
 from verifier.attack.pgd import Attack
+from verifier.attack.pinned import run_pinned
 from verifier.clock import GiveUp
 from verifier.device import Device, cuda, cuda_if_present
-from verifier.proof import record
+from verifier.plugins import Plugins
+from verifier.proof import lemmas, record
 from verifier.proof.checking import catch_up, close_by_lp
 from verifier.proof.numbers import spell_all
 from verifier.proof.writer import Proof
 from verifier.search.goals import Goal, Goals
 from verifier.search.rooting import bound_root
 from verifier.search.run import Run
+from verifier.search.scheduler import Scheduler
 from verifier.search.strategy import Rooting, Strategy, giving_way, plan, readable, root_cost
 from verifier.search.tree import Tree
 from verifier.theory.floats import FloatGraph
@@ -40,6 +43,7 @@ class Solver:
         self.floats, self.goals = FloatGraph(self.problem.graph, Device()), Goals(self.problem)
         self.top = Goal.of(self.problem.formula, frozenset([0]))
         self.attack = Attack(self.floats, self.goals, run.judge, run.clock, run.options.seed)
+        self.plugins = Plugins.of(run.options)
         self.groups: list[np.ndarray] | None = None  # of inputs, for tiles: one attempt finds them for the next
 
     def solve(self) -> Proof:
@@ -49,7 +53,10 @@ class Solver:
         if point is None:
             return self.by_lp(Proof(run.subject, run.subject.header("empty-region"), run.workers))
         run.report("attack")
-        self.attack.open(self.top, point.nearest())
+        if self.plugins.attack is None:
+            self.attack.open(self.top, point.nearest())
+        else:
+            run_pinned(self.attack, self.plugins.attack, self.top, point.nearest())
         header = run.subject.header("unsat", point=None if point is corner else spell_all(point))
         if readable(self.problem.graph):
             return self.by_lp(Proof(run.subject, header, run.workers))
@@ -93,11 +100,14 @@ class Solver:
         graph = self.problem.graph
         for step in record.root_steps(root.claims) if root.claims is not None else ():
             proof.add(step)
+            self.run.statistics.nodes += record.opened(step)
         if strategy.rooting is Rooting.FOLD:
             fold = record.fold_step(np.append(root.network.variables, np.arange(*graph.starts[-2:])), graph)
             (proof.add if strategy.retighten else proof.propose)(fold)
         tree = Tree(root.network, self.goals, strategy, proof, self.run.workers)
-        tree.plant(np.array([0]), [self.top], host(root.low), host(root.high), 1.0)
+        if not strategy.retighten:
+            tree.scheduler = Scheduler(tree, self.run.options, self.plugins)
+        tree.start(self.top, host(root.low), host(root.high))
         return tree
 
     def floats_on_device(self) -> FloatGraph:
@@ -118,8 +128,9 @@ class Solver:
         run, before = self.run, tree.nodes
         leads = tree.grow()
         run.statistics.nodes += tree.nodes - before
-        run.report("search", len(tree.frontier), tree.closed_share)
-        self.attack.follow(leads, tree.network.variables[: tree.network.inputs])
+        run.report("search", len(tree.frontier), tree.closed_share, 0 - tree.frontier.gap())
+        if leads:
+            self.attack.follow(leads, tree.network.variables[: tree.network.inputs])
         self.invest(tree, before)
         if tree.stuck:
             close_by_lp(run, tree.proof, tree.stuck, tree.ids())
@@ -141,8 +152,9 @@ class Solver:
     def certify(self, tree: Tree) -> Proof:
         run, proof = self.run, tree.proof
         strategy = tree.strategy
+        tree.conclude()
         for caution in (*RETURNS, None):
-            returned = catch_up(run, proof)
+            returned = self.still_open(tree)
             if not returned:
                 return proof
             run.statistics.returned_leaves += len(returned)
@@ -153,5 +165,11 @@ class Solver:
                 while tree.frontier:
                     self.advance(tree)
         close_by_lp(run, proof, returned, tree.ids())
-        catch_up(run, proof)
+        self.still_open(tree)
         return proof
+
+    def still_open(self, tree: Tree) -> list[int]:
+        """The tree's nodes that the checker holds open. A tree that is a lemma closes node 0 once there are none."""
+        if tree.trunk:
+            tree.proof.add(lemmas.clause(np.array([0]), np.array([tree.trunk])))
+        return [node for node in catch_up(self.run, tree.proof) if node or not tree.trunk]

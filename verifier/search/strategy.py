@@ -1,13 +1,13 @@
 """Which attempts at a proof are made, and in what order. All of it follows from the problem's sizes."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
 import numpy as np
 
-from checker.graph import Activation, Graph
+from checker.graph import Activation, Array, Graph
 from checker.linear import Dense
 from checker.problem import Problem
 from verifier.options import Options, Technique
@@ -36,6 +36,8 @@ class Strategy:
     rooting: Rooting
     patience: float = math.inf  # how many times the root's cost the search may take, before the next attempt
     retighten: bool = False  # bound the hidden neurons again at each node, clip the inputs, and split them too
+    clipping: bool = False  # clip the inputs, and bound the one hidden layer again by intervals
+    choose: Callable[..., Array] | None = None  # the ReLU to split, in place of the tuned heuristic
     root_steps: int = 0  # of Adam, for each hidden bound at the root
     shave_splits: int = 0  # for each hidden bound at the root, on average
     look_ahead: bool = True
@@ -55,6 +57,11 @@ def giving_way(strategy: Strategy, gaps: list[float], effort: float, roots_left:
         return not strategy.root_steps or roots_left > 2 * GROWTH  # the next root has to be checked too
     stagnant = len(gaps) > PROBE and gaps[PROBE] > gaps[0] / 2
     return stagnant and effort > 1 and strategy.patience < math.inf
+
+
+def likely_last(strategy: Strategy, gaps: list[float]) -> bool:
+    """Whether an attempt is likely to be searched to its end."""
+    return strategy.patience == math.inf or (strategy.patience > 1 and len(gaps) > PROBE and gaps[PROBE] <= gaps[0] / 2)
 
 
 def readable(graph: Graph) -> bool:

@@ -10,10 +10,13 @@ from checker.nodes import Nodes
 from checker.workers import Workers, slices
 from verifier.attack.pgd import Leads
 from verifier.device import Device
+from verifier.proof import lemmas
 from verifier.proof.writer import Proof
-from verifier.search.expand import expand
+from verifier.search.effort import Stride
+from verifier.search.expand import Expansion, expand
 from verifier.search.frontier import Domains, Frontier
 from verifier.search.goals import Goal, Goals
+from verifier.search.scheduler import Scheduler
 from verifier.search.strategy import Strategy
 from verifier.theory.ascent import LEAST_LOGIT
 from verifier.theory.network import Network
@@ -32,6 +35,37 @@ class Tree:
         self.gaps: list[float] = []  # by how much each round's worst node fell short
         self.cold = True  # whether the top of the frontier has no parameters to start from
         self.batch_size = self.fitting_batch()
+        self.stride = Stride()
+        self.scheduler: Scheduler | None = None
+
+    def start(self, top: Goal, low: np.ndarray, high: np.ndarray) -> None:
+        """Plants the root, whose box this is."""
+        self.top, self.root = top, (low, high)
+        if self.scheduler and self.scheduler.lasting():
+            self.proof.settle(wanted=True)
+        self.mark = self.proof.written
+        self.plant_root()
+
+    def plant_root(self) -> None:
+        """Lemmas need node 0 open, so a tree that learns is itself a lemma, with no assumptions."""
+        self.trunk = self.reserve(1) if self.scheduler and self.scheduler.learner else 0
+        if self.trunk:
+            self.proof.add(lemmas.declare(self.network, np.array([self.trunk]), np.zeros((1, 0)), self.top.cases))
+        self.plant(np.array([self.trunk]), [self.top], self.root[0].copy(), self.root[1].copy(), 1.0)
+
+    def may_restart(self) -> bool:
+        return not self.stuck and self.proof.checked <= self.mark
+
+    def restart(self) -> None:
+        self.proof.rewind(self.mark)
+        self.frontier, self.closed_share = Frontier(self.network.device), 0.0
+        self.plant_root()
+
+    def conclude(self) -> None:
+        """Once the frontier is empty. What is mended afterward does without the techniques."""
+        if self.scheduler and (learner := self.scheduler.learner):
+            learner.forget(learner.clauses.written)  # with any lemma that the checker leaves unproved
+        self.scheduler = None
 
     def fitting_batch(self) -> int:
         """As many nodes as the cache holds, or an efficient number; but no more than fit in memory."""
@@ -56,7 +90,8 @@ class Tree:
         logits = np.where(np.arange(self.goals.width) < counts[:, None], 0, LEAST_LOGIT)
         neurons = ((low < 0) & (high > -low))[:, self.network.inputs :] * np.float32(1)
         numbers = np.array([self.goals.number(goal) for goal in goals])
-        parts = ids, numbers, low, high, neurons, logits, np.full(len(ids), share), ids * 0
+        unknown = np.full(len(ids), np.inf)
+        parts = ids, numbers, low, high, neurons, logits, np.full(len(ids), share), ids * 0, unknown, unknown
         domains, self.cold = Domains(*map(self.network.device.array, parts)), True
         if len(goals) == 1 and goals[0].ors and not goals[0].atoms:
             self.open_disjunction(domains)
@@ -93,15 +128,24 @@ class Tree:
     def grow(self) -> list[Leads]:
         """Expands a batch of the frontier for each worker."""
         threads = self.workers.count if self.network.device.name == "cpu" else 1
-        domains = self.frontier.pop(threads * self.batch_size)
+        domains, scheduler = self.frontier.pop(threads * self.batch_size), self.scheduler
         steps, self.cold = self.strategy.first_steps if self.cold else self.strategy.steps, False
+        self.network.prepare()
+        if scheduler and not len(domains := scheduler.prepare(domains)):
+            return []
         parts = slices(len(domains), max(self.batch_size // 8, -(-len(domains) // threads)))
         tasks = [(domains[part], self.reserve(2 * (part.stop - part.start))) for part in parts]
-        self.network.prepare()
-        expansions = self.workers.map(lambda task: expand(self.network, self.goals, *task, self.strategy, steps), tasks)
+
+        def run(task: tuple[Domains, int]) -> Expansion:
+            cuts = scheduler.cuts(task[0]) if scheduler else None
+            return expand(self.network, self.goals, *task, self.strategy, steps, cuts)
+
+        expansions = self.workers.map(run, tasks)
         self.gaps.append(max(expansion.gap for expansion in expansions))
         self.nodes += len(domains)
         for expansion in expansions:
+            if scheduler:
+                scheduler.cite(expansion.bounded)
             self.proof.add(expansion.step)
             self.frontier.push(expansion.children)
             self.frontier.push(expansion.stalled)
@@ -109,6 +153,8 @@ class Tree:
             self.closed_share += expansion.closed_share
             for row in range(len(expansion.undecided)):
                 self.open_disjunction(expansion.undecided[row : row + 1])
+        if scheduler:
+            scheduler.review(domains, [expansion.bounded for expansion in expansions])
         return [expansion.leads for expansion in expansions]
 
     def move_to(self, device: Device) -> None:

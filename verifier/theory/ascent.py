@@ -6,12 +6,13 @@ A Lagrangian's gradient is read off the point that attains it, so no autograd is
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import ModuleType
 
 from checker.arrays import dot, positive
 from checker.certificate import SLOPE_ONE
 from checker.graph import Array
+from verifier.theory.cuts import Cuts, priced
 from verifier.theory.dual import Batched, Bound, Boxes, Objective, evaluate, minimiser
 from verifier.theory.network import Network
 
@@ -29,6 +30,7 @@ KEEP_GOING = 0.8  # a batch is compacted when a smaller share of it is still ope
 class Parameters(Batched):
     neurons: Array  # an unstable neuron's slope, or a split one's multiplier
     logits: Array  # of the atoms' multipliers
+    weights: Array | None = None  # the cuts' multipliers
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,7 @@ def ascend(
     steps: int,
     margin: Callable[[Bound], Array],
     pace: Array | float = 1.0,
+    cuts: Cuts | None = None,
 ) -> tuple[Parameters, Array]:
     """Returns the best parameters seen, with slopes that a certificate can hold, and the neurons' mean z.
 
@@ -87,6 +90,13 @@ def ascend(
     bound = evaluate(network, boxes, goal, now.neurons)
     record, enough = bound.value, 1.5 * margin(bound)
     adam, mix_adam = Adam.start(rates(boxes, bound, now.neurons) * pace), Adam.start(now.logits * 0 + MIX_RATE * pace)
+    if cuts is not None:
+        cut_adam, best, now = (
+            Adam.start(cuts.rate),
+            replace(best, weights=cuts.rate * 0),
+            replace(now, weights=cuts.rate * 0),
+        )
+        bound = evaluate(network, boxes, goal, now.neurons, priced(cuts, now.weights, boxes.unstable))
     for step in range(1, steps + 1):
         (going,) = xp.where(~(record > enough))
         if not len(going):
@@ -95,7 +105,7 @@ def ascend(
         mean[live] += z * (2 * step / (steps * (steps + 1)))
         gradient = positive(bound.met) * boxes.unstable
         gradient -= boxes.side
-        gradient *= z
+        gradient *= z if boxes.edge is None else z - boxes.edge
         neurons, logits = positive(now.neurons + adam.move(gradient, step, xp)), now.logits
         neurons -= positive(neurons - 1) * boxes.unstable
         if mixing:
@@ -103,7 +113,10 @@ def ascend(
             excess -= dot(excess, objective.multipliers(device, logits))[:, None]
             logits = logits + mix_adam.move(objective.at_places(device, excess, -1), step, xp)
             logits = (logits - xp.amax(logits, 1)[:, None]).clip(min=LEAST_LOGIT)
-        now, compacting = Parameters(neurons, logits), len(going) < KEEP_GOING * len(live)
+        weights = bound.priced and positive(
+            now.weights + cut_adam.move(bound.priced.excess(z, bound.met, bound.shift), step, xp)
+        )
+        now, compacting = Parameters(neurons, logits, weights), len(going) < KEEP_GOING * len(live)
         if compacting:
             boxes, objective, now = boxes.select(going), objective.select(going), now.select(going)
             adam, mix_adam, live, record, enough = (
@@ -113,11 +126,15 @@ def ascend(
                 record[going],
                 enough[going],
             )
+            if cuts is not None:
+                cuts, cut_adam = cuts.select(going), cut_adam.select(going)
         if compacting or mixing:
             goal = objective.goal(network, now.logits)
-        bound = evaluate(network, boxes, goal, now.neurons)
+        bound = evaluate(network, boxes, goal, now.neurons, priced(cuts, now.weights, boxes.unstable))
         (better,) = xp.where(bound.value > record)
         record[better] = bound.value[better]
         best.neurons[live[better]], best.logits[live[better]] = now.neurons[better], now.logits[better]
+        if best.weights is not None and now.weights is not None:
+            best.weights[live[better]] = now.weights[better]
     rounding = xp.round(best.neurons * SLOPE_ONE) / SLOPE_ONE - best.neurons
-    return Parameters(best.neurons + rounding * unstable, best.logits), mean
+    return Parameters(best.neurons + rounding * unstable, best.logits, best.weights), mean

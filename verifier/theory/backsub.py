@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from checker.arrays import dot, negative, positive, take
 from checker.graph import Array
+from verifier.theory.cuts import shift_for
 from verifier.theory.network import Affine, Network, shifted, within
 
 
@@ -16,6 +17,7 @@ class Relaxation:
     bend: Array
     intercept: Array
     offset: Array | None = None  # on the multipliers: it weighs the splits
+    tilt: Array | None = None  # of the upper slopes, by cuts
 
 
 @dataclass(frozen=True)
@@ -62,5 +64,7 @@ def back_substitute(
         bent *= take(relaxation.bend, node)
         if relaxation.offset is not None:
             bent += relaxation.offset
+        if relaxation.tilt is not None:
+            bent += shift_for(c, relaxation.slope + relaxation.bend, relaxation.tilt)
         device.xp.add(bent, c * take(relaxation.slope, node), out=y)
     return Planes(c, constant + multipliers @ network.bias[: stop - network.inputs], met[::-1])

@@ -2,6 +2,7 @@
 
 from checker.graph import Array
 from verifier.device import Device
+from verifier.theory.network import Network
 
 LEAST_CLIP = 0.02  # the share of a side that is worth a sum in the certificate
 
@@ -16,3 +17,11 @@ def clip(device: Device, low: Array, high: Array, on_inputs: Array, room: Array)
         xp.where(clipped[:, None] & (on_inputs > 0), xp.maximum(high - cut, low), high),
     )
     return clipped
+
+
+def narrow_first_layer(network: Network, low: Array, high: Array) -> None:
+    """In place, by intervals, which are exact for a layer that reads only the inputs."""
+    xp, inputs, span, rows = network.device.xp, network.inputs, network.layers[0].span, network.layers[0].rows
+    middle = (low[:, :inputs] + high[:, :inputs]) / 2 @ rows.weight.T + rows.bias
+    spread = (high[:, :inputs] - low[:, :inputs]) / 2 @ abs(rows.weight).T
+    low[:, span], high[:, span] = xp.maximum(low[:, span], middle - spread), xp.minimum(high[:, span], middle + spread)

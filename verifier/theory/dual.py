@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
-from checker.arrays import take
+from checker.arrays import dot, take
 from checker.graph import Array
 from verifier.device import Device
 from verifier.theory.backsub import Planes, Relaxation, back_substitute, chords
+from verifier.theory.cuts import Priced, shift_for
 from verifier.theory.network import Affine, Layer, Network, shifted
 
 
@@ -17,7 +18,8 @@ class Batched:
     """Arrays with a row for each bound. A single row stands for all."""
 
     def select(self, index: Array) -> Self:
-        return replace(self, **{field.name: take(getattr(self, field.name), index) for field in fields(self)})
+        parts = ((field.name, getattr(self, field.name)) for field in fields(self))
+        return replace(self, **{name: take(part, index) for name, part in parts if part is not None})
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Boxes(Batched):
     intercept: Array
     unstable: Array  # 1 or 0
     side: Array  # 1 where z >= 0 is a constraint worth a multiplier, and -1 where z <= 0 is
+    edge: Array | None = None  # takes the place of 0 in those constraints
 
     @staticmethod
     def of(network: Network, low: Array, high: Array) -> Boxes:
@@ -84,9 +87,11 @@ class Bound:
     met: Array  # the coefficients on the neurons' activated values
     slope: Array
     bend: Array
+    priced: Priced | None = None
+    shift: Array = None  # of the ReLUs' multipliers, by the cuts
 
 
-def evaluate(network: Network, boxes: Boxes, goal: Affine, neurons: Array) -> Bound:
+def evaluate(network: Network, boxes: Boxes, goal: Affine, neurons: Array, priced: Priced | None = None) -> Bound:
     """`neurons` holds an unstable neuron's slope, or a split one's multiplier."""
     bend = (boxes.chord - neurons) * boxes.unstable
     slope, offset = boxes.chord - bend, neurons * -boxes.side
@@ -95,19 +100,30 @@ def evaluate(network: Network, boxes: Boxes, goal: Affine, neurons: Array) -> Bo
         Relaxation(slope[:, span], bend[:, span], boxes.intercept[:, span], offset[:, span]) if layer.relu else None
         for layer, span in zip(network.layers, spans, strict=True)
     ]
+    if priced is not None:
+        relaxations = [r and replace(r, tilt=priced.tilt[:, s]) for r, s in zip(relaxations, spans, strict=True)]
     planes = back_substitute(network, relaxations, goal)
     met = (
         planes.met[0]
         if len(planes.met) == 1
         else network.device.xp.concatenate([planes.on_inputs[:, :0], *planes.met], 1)
     )
-    return Bound(planes.minimum(boxes.centre, boxes.radius), planes, met, slope, bend)
+    value, shift = planes.minimum(boxes.centre, boxes.radius), None
+    if boxes.edge is not None:
+        value -= dot(offset, boxes.edge)
+    if priced is not None:
+        shift = shift_for(met, slope + bend, priced.tilt)
+        value += priced.gain(shift)
+    return Bound(value, planes, met, slope, bend, priced, shift)
 
 
 def minimiser(network: Network, boxes: Boxes, bound: Bound) -> tuple[Array, Array, Array]:
     """The point of the relaxation that attains the bound: the inputs, the neurons' z and their activated values."""
     above = network.device.floats(bound.met < 0)
     slope, lift = bound.slope + bound.bend * above, boxes.intercept * above
+    if bound.priced is not None:  # where a price outweighs the pull, a ReLU keeps to its cheaper phase
+        held = above * (bound.shift != bound.priced.tilt)
+        slope, lift = slope * (1 - held) + held * (bound.priced.price < 0), lift * (1 - held)
     x = network.device.floats(bound.planes.on_inputs < 0)
     x *= 2 * boxes.radius
     x += boxes.centre - boxes.radius
