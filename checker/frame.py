@@ -197,9 +197,10 @@ def raised(arithmetic: Arithmetic, rows: Rows, signs: Signs, frames: Sequence[Fr
             (limb,) = arithmetic.short([left], [np.floor])
             more_terms, more_spreads = at_origin(weights, limb)
             terms, spreads, left = terms + more_terms, spreads + more_spreads, floor_sum(arithmetic, [left, -limb])
-    bounds = [least, enclose(arithmetic, terms, spreads)[0], floor_sum(arithmetic, [rows.bias, -rows.slack])]
-    least, at_ends, bias = arithmetic.fine(bounds, [np.floor] * 3)
-    return least.like(np.where(plain, np.maximum(np.maximum(at_ends.ints, bias.ints), least.ints), least.ints))
+    others = least.like(np.where(plain, 0, least.ints))  # what is replaced must not coarsen the unit
+    bounds = [others, enclose(arithmetic, terms, spreads)[0], floor_sum(arithmetic, [rows.bias, -rows.slack])]
+    others, at_ends, bias = arithmetic.fine(bounds, [np.floor] * 3)
+    return others.like(np.where(plain, np.maximum(at_ends.ints, bias.ints), others.ints))
 
 
 def propagate(system: System, inputs: Interval) -> list[Interval]:
