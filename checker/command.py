@@ -22,9 +22,9 @@ Command = Callable[[list[str]], int]
 
 
 class Parser(argparse.ArgumentParser):
-    def __init__(self, **settings: Any) -> None:
+    def __init__(self, version: str = f"nnproof {VERSION}", **settings: Any) -> None:
         super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **settings)
-        self.add_argument("--version", action="version", version=f"nnproof {VERSION}")
+        self.add_argument("--version", action="version", version=version)
 
     def error(self, message: str) -> NoReturn:
         note(self.format_usage())
@@ -34,7 +34,7 @@ class Parser(argparse.ArgumentParser):
         raise _Answered
 
     def add_threads(self) -> None:
-        self.add_argument("--threads", type=_count, metavar="N", help="use at most N cores (default: all)")
+        self.add_argument("--threads", type=positive, metavar="N", help="use at most N cores (default: all)")
 
     def add_networks(self, help: str) -> None:
         self.add_argument("--network", action=_Networks, metavar="NAME=FILE", help=help)
@@ -63,7 +63,7 @@ class _Answered(BaseException):
     """--help or --version was printed. Unlike a SystemExit, this cannot come from a library."""
 
 
-def _count(text: str) -> int:
+def positive(text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
     return int(text)

@@ -17,6 +17,8 @@ from checker.readers.vnnlib import Property, read_property
 from checker.region import hull
 from checker.ties import Ties, tied
 
+SEMANTICS = ("real",)  # the element types of the queries that a certificate can answer
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -31,7 +33,7 @@ class Problem:
     @staticmethod
     def of(models: Sequence[Model], property: Property) -> "Problem":
         require_fit(models, property)
-        if property.semantics != "real":
+        if property.semantics not in SEMANTICS:
             raise InputError(
                 f"the query is about {property.semantics} arithmetic, and a proof over the reals does not answer it; "
                 "declare the tensors real to ask about the reals"

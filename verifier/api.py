@@ -14,10 +14,11 @@ from checker.problem import Problem
 from checker.readers.vnnlib import read_property
 from checker.report import Outcome
 from checker.workers import workers
+from verifier.attack.gather import MOST, gather, save
 from verifier.attack.judge import Judge, Violated
 from verifier.clock import Clock, GiveUp, Timeout
 from verifier.export import Sources, as_files
-from verifier.files import file_path
+from verifier.files import file_path, writing
 from verifier.options import Options
 from verifier.proof.subject import Subject
 from verifier.proof.writer import Proof
@@ -35,6 +36,8 @@ def verify(
     proof: str | Path | None = None,
     example: Any = None,
     save_model: str | Path | None = None,
+    counterexamples: int = 0,
+    save_counterexamples: str | Path | None = None,
     options: Options = Options(),
     progress: Callable[[Progress], None] | None = None,
     trace: str | Path | None = None,
@@ -48,39 +51,49 @@ def verify(
 
     A module is exported, to `save_model` or else beside the certificate. Its inputs have the shapes that the
     property declares, or those of `example`.
+
+    After sat, up to `counterexamples` inputs are gathered. `save_counterexamples` is an .npz file to write them to.
     """
     clock, progress = Clock(options.timeout), progress or (lambda _: None)
     progress(Progress("read", 0.0))
-    property, proof, outputs = Path(property), None if proof is None else file_path(proof), tensor_names(output)
+    property, outputs = Path(property), tensor_names(output)
+    proof, trace, npz = (None if path is None else file_path(path) for path in (proof, trace, save_counterexamples))
+    if not isinstance(counterexamples, int) or not (npz is not None) <= counterexamples <= MOST:
+        raise InputError(f"the number of counterexamples must be from 1 to {MOST:,}, and is {counterexamples!r}")
     query = read_property(property)
     with as_files(model, query, proof, save_model, example) as paths:
         subject = Subject(Problem.of(read_models(paths, query, outputs), query), paths, property, proof, outputs)
-        require_writable(subject.certificate, subject)
-        if trace is not None:
-            require_writable(trace := file_path(trace), subject, "trace")
-            if proof is not None and os.path.realpath(trace) == os.path.realpath(proof):
-                raise InputError(f"the trace and the certificate are both {trace}")
-            progress = traced(trace, progress)
-        return verify_subject(subject, options, clock, progress)
+        taken = subject.files()
+        for what, path in ("certificate", proof), ("trace", trace), ("counterexamples", npz):
+            if path is not None:
+                require_writable(what, path, taken)
+                taken.append(path)
+        progress = progress if trace is None else traced(trace, progress)
+        result = verify_subject(subject, options, clock, progress, counterexamples)
+    if npz is not None and result.counterexamples:
+        save(result.counterexamples, npz)
+    return result
 
 
-def verify_subject(subject: Subject, options: Options, clock: Clock, progress: Callable[[Progress], None]) -> Result:
-    statistics = Statistics()
-    statistics.read_seconds = clock.elapsed()
+def verify_subject(
+    subject: Subject, options: Options, clock: Clock, progress: Callable[[Progress], None], counterexamples: int = 0
+) -> Result:
+    statistics, limit = Statistics(read_seconds=clock.elapsed()), clock.limit
     with workers(options.threads, clock.check) as pool, np.errstate(all="ignore"):
-        result, certificate = decide(
-            Run(subject, options, pool, clock, Judge(subject.problem, clock), statistics, progress)
-        )
+        judge = Judge(subject.problem, clock)
+        result, certificate = decide(Run(subject, options, pool, clock, judge, statistics, progress))
+        if certificate is not None:
+            statistics.certificate_bytes = certificate.size()
+        if certificate is not None and subject.certificate is not None:
+            with writing(subject.certificate):
+                certificate.save(subject.certificate)
+            result = replace(result, certificate=subject.certificate)
+        if counterexamples and result.witness is not None:
+            clock.limit = limit  # the judge may have brought it forward
+            found = gather(subject.problem, judge.point, counterexamples, clock, options.seed)
+            result = replace(result, counterexamples=found)
     statistics.search_seconds = clock.elapsed() - statistics.read_seconds - statistics.check_seconds
-    if certificate is None:
-        return result
-    statistics.certificate_bytes = certificate.size()
-    if subject.certificate is not None:
-        try:
-            certificate.save(subject.certificate)
-        except OSError as error:
-            raise InputError(f"cannot write {subject.certificate}: {error.strerror}") from error
-    return replace(result, certificate=subject.certificate)
+    return result
 
 
 def decide(run: Run) -> tuple[Result, Proof | None]:
@@ -108,12 +121,11 @@ def decide(run: Run) -> tuple[Result, Proof | None]:
     return Result(Verdict.SAT, witness, statistics=statistics), Proof(run.subject, header, run.workers)
 
 
-def require_writable(path: Path | None, subject: Subject, what: str = "certificate") -> None:
+def require_writable(what: str, path: Path, others: list[Path]) -> None:
     """Before the search, so that its work is not lost to a typing mistake."""
-    if path is None:
-        return
-    if path.exists() and any(path.samefile(file) for file in subject.files()):
-        raise InputError(f"the {what} would overwrite {path}, which is an input")
+    for file in others:
+        if path.samefile(file) if path.exists() and file.exists() else os.path.realpath(path) == os.path.realpath(file):
+            raise InputError(f"the {what} would overwrite {path}, which is another file of this run")
     if path.is_dir():
         raise InputError(f"cannot write the {what} to {path}, which is a folder")
     if path.exists() and not os.access(path, os.W_OK):

@@ -93,11 +93,12 @@ class _Job:
         return replace(self.options, timeout=self.instance.seconds()) if own else self.options
 
     def proof(self) -> Path | None:
-        """Named for people by the two files, and told apart from namesakes by a hash of where they are."""
+        """Named for people by a model and the property, and told apart from namesakes by a hash of their places."""
         if self.proofs is None:
             return None
-        files = self.instance.files()
-        stems = [re.sub(r"[^\w.-]", "_", Path(f.name.removesuffix(".gz")).stem, flags=re.ASCII)[:100] for f in files]
+        files = self.instance.paths()
+        names = (Path(file.name.removesuffix(".gz")).stem for file in (files[0], files[-1]))
+        stems = [re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)[:100] for name in names]
         key = [*(os.path.relpath(file, self.proofs) for file in files), self.copy]
         return self.proofs / f"{'-'.join(stems)}-{_digest(key)[:8]}.json"
 
@@ -106,8 +107,8 @@ class _Job:
 
     def fingerprint(self) -> str:
         """Of everything that the row depends on."""
-        model, property = self.instance.files()
-        contents = [sha256(read_bytes(file)) for file in [*model_files(model), property]]
+        *models, property = self.instance.paths()
+        contents = [sha256(read_bytes(file)) for files in [*map(model_files, models), [property]] for file in files]
         place = self.instance.onnx, self.instance.vnnlib, self.copy, self.proof_cell()
         settings = asdict(self.settings())
         settings["timeout"] = settings["timeout"] and float(settings["timeout"])  # 30 is 30.0

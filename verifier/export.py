@@ -44,9 +44,17 @@ def as_files(
             else:
                 path = Path(stack.enter_context(TemporaryDirectory()), "model.onnx")
             paths[name] = path.with_stem(f"{path.stem}.{name}") if len(sources) > 1 else path
+            _require_free(paths[name], [Path(file) for file in sources.values() if isinstance(file, str | PathLike)])
             given = example.get(name) if isinstance(example, Mapping) else example
             export(source, _shapes(property, name), given, paths[name])
         yield paths
+
+
+def _require_free(path: Path, models: list[Path]) -> None:
+    if path.suffix != ".onnx":
+        raise InputError(f"cannot save the module as {path}: the name must end in .onnx")
+    if path.resolve() in (model.resolve() for model in models):
+        raise InputError(f"the module would overwrite {path}, which is another of the models")
 
 
 def _shapes(property: Property, name: str) -> list[tuple[int, ...]]:

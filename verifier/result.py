@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
+import numpy as np
+
 from checker.errors import Exit
 from checker.readers.networks import Declared, Network
 
@@ -62,6 +64,7 @@ class Result:
     reason: str | None = None  # why the verdict is unknown
     certificate: Path | None = None  # where one was written
     statistics: Statistics = field(default_factory=Statistics)
+    counterexamples: dict[str, np.ndarray] = field(default_factory=dict, compare=False)  # each [found, *input's shape]
 
     def exit_code(self) -> Exit:
         if self.verdict is Verdict.UNSAT:

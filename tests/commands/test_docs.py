@@ -1,9 +1,14 @@
-import re
 import shutil
 
+import pytest
+
 from tests.commands.running import ROOT
+from tests.test_docs import fenced
 
 
-def test_the_api_example_runs(folder):
+@pytest.mark.parametrize("example", fenced("api.md", "python"), ids=lambda example: example.split()[1])
+def test_the_api_examples_run(folder, example):
+    if "torch" in example:
+        pytest.importorskip("torch")
     shutil.copytree(ROOT / "proofs", folder / "proofs")
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL)[1], {})
+    exec(example, {})

@@ -39,7 +39,7 @@ def test_help_and_usage_errors_load_nothing_heavy(line, expected):
 @pytest.mark.parametrize("name", ["verify", "check-proof", "nnproof"])
 def test_version(name):
     run = spawn(f"{name} --version")
-    assert (run.returncode, run.stdout) == (0, f"nnproof {VERSION}\n")
+    assert (run.returncode, run.stdout) == (0, f"{VERSION}\n" if name == "nnproof" else f"nnproof {VERSION}\n")
 
 
 @pytest.mark.parametrize("line", ["verify m.onnx safe.vnnlib", "check-proof cert.json", "nnproof gate gate.toml"])

@@ -54,7 +54,15 @@ def test_the_summary_names_a_replay_that_failed(exact, said):
 
 def test_json():
     answer = json.loads(call("verify m.onnx unsafe.vnnlib --json --emit-proof").stdout)
-    assert list(answer) == ["verdict", "empty_region", "reason", "certificate", "witness", "statistics"]
+    assert list(answer) == [
+        "verdict",
+        "empty_region",
+        "reason",
+        "certificate",
+        "witness",
+        "counterexamples",
+        "statistics",
+    ]
     assert list(answer["witness"]) == ["inputs", "outputs", "exact", "onnxruntime"]
     assert (answer["verdict"], answer["certificate"]) == ("sat", "cert.json")
     assert json.loads(call("verify m.onnx safe.vnnlib --json").stdout)["witness"] is None

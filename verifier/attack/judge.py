@@ -1,6 +1,7 @@
 """Decides what counts as a counterexample, by running it exactly and in onnxruntime."""
 
 import time
+from functools import lru_cache
 
 import numpy as np
 
@@ -21,6 +22,11 @@ class Violated(Exception):
     """Ends the search: the judge holds a witness that both replays confirm."""
 
 
+def chosen(condition: np.ndarray, this: Rational, otherwise: Rational) -> Rational:
+    this, otherwise = Rational.common([this, otherwise])
+    return this.like(np.where(condition, this.ints, otherwise.ints))
+
+
 class Judge:
     def __init__(self, problem: Problem, clock: Clock) -> None:
         self.problem, self.clock = problem, clock
@@ -28,6 +34,7 @@ class Judge:
         self.witness: Witness | None = None
         self.point: list[str] = []  # the witness in the problem's variables, as a certificate has it
         self.spent = 0.0
+        self.box = lru_cache(16)(self.limits)
 
     def guess(self, x: np.ndarray, cases: frozenset[int]) -> None:
         """Tries a point that floats took for a counterexample. On a plateau that just fails there are many."""
@@ -50,11 +57,22 @@ class Judge:
 
     def snapped(self, x: np.ndarray, cases: frozenset[int]) -> Rational:
         """The nearest point of the box that the model's type can hold, or as near to that as the box allows."""
-        lower, upper = (Rational.of_decimals(side) for side in self.problem.limits(cases))
-        low, high = self.runtime.rounded(lower.ceil(), np.inf), self.runtime.rounded(upper.floor(), -np.inf)
+        lower, upper, low, high = self.box(cases)
         inside = np.where(low <= high, np.minimum(np.maximum(self.runtime.rounded(x), low), high), 0)
-        floats, limit = Rational.common([Rational.of(inside), lower])
-        return floats.like(np.where(low <= high, floats.ints, limit.ints))
+        point = chosen(low <= high, Rational.of(inside), lower)
+        if any(low[index] < high[index] for index in self.problem.ties.values):
+            # What the type has to hold is the tied input, not its difference from the tie.
+            tied = self.runtime.assignment(point, self.runtime.run(point))
+            for ends in self.runtime.rounded(tied.floor(), -np.inf), self.runtime.rounded(tied.ceil(), np.inf):
+                moved = point + Rational.of(np.nan_to_num(ends)) - tied
+                fits = ((moved - lower).ints >= 0) & ((upper - moved).ints >= 0)
+                point, tied = chosen(fits, moved, point), chosen(fits, moved - point + tied, tied)
+        return point
+
+    def limits(self, cases: frozenset[int]) -> tuple[Rational, Rational, np.ndarray, np.ndarray]:
+        """The exact box, and the largest one inside it whose ends the model's type can hold."""
+        lower, upper = (Rational.of_decimals(side) for side in self.problem.limits(cases))
+        return lower, upper, self.runtime.rounded(lower.ceil(), np.inf), self.runtime.rounded(upper.floor(), -np.inf)
 
     def breaks(self, point: Rational, outputs: np.ndarray) -> bool:
         if not np.isfinite(outputs).all():
@@ -66,7 +84,7 @@ class Judge:
         in_runtime, (exact, _) = self.breaks(point, outputs), violates(self.problem, point)
         held = (self.witness.exact, self.witness.onnxruntime) if self.witness else (False, False)
         if (exact, in_runtime) > held:
-            inputs = spell_all(self.runtime.assignment(point, outputs, range(self.problem.formula.inputs)))
+            inputs = spell_all(self.runtime.assignment(point, outputs))
             networks, self.point = self.problem.property.networks, spell_all(point)
             self.witness = Witness(tuple(inputs), tuple(outputs.tolist()), exact, in_runtime, networks)
             if exact and in_runtime:

@@ -27,21 +27,23 @@ def expected(graph: Graph, x: np.ndarray, precision: np.finfo) -> tuple[np.ndarr
         signs = random.choice([-1.0, 1.0], (PAIRS, size.size))
         return np.vstack([np.zeros(size.size), signs, -signs]) * unit * size
 
-    values, overflow = [np.tile(x, (1 + 2 * PAIRS, 1))], False  # row 0 has no errors
+    values, overflow = {0: np.tile(x, (1 + 2 * PAIRS, 1))}, False  # row 0 has no errors
+    last_reader = {term.source: k for k, block in enumerate(graph.blocks) for term in block.terms}
     with np.errstate(all="ignore"):
-        for block in graph.blocks[1:]:
+        for k, block in enumerate(graph.blocks[1:], 1):
             z = approximate(block.bias)[None]
-            size = abs(z)
+            size, operands = abs(z), [z]
             for term in block.terms:
-                weights = approximate(term.weights)
-                z = z + term.linear.apply(weights, values[term.source])
-                size = size + term.linear.apply(abs(weights), abs(values[term.source][:1]))
+                weights, source = approximate(term.weights), values[term.source]
+                z = z + term.linear.apply(weights, source)
+                size = size + term.linear.apply(abs(weights), abs(source[:1]))
+                operands += source[0], weights
             overflow |= not (size < precision.max).all()
             # Sums of small whole numbers are exact, and a binarised network has many that sit on a jump.
-            whole = (z[0] % 1 == 0) & (size[0] % 1 == 0) & (size[0] * precision.eps < 1)
-            h = activate(block.activation, z + noise(np.where(whole, 0, size[0])))
+            exact = size.max() * precision.eps < 1 and all((part == np.rint(part)).all() for part in operands)
+            h = activate(block.activation, z if exact else z + noise(size[0]))
             if block.activation in APPROXIMATED:
                 h = h + noise(1 + abs(h[0]))
-            values.append(h)
+            values = {source: value for source, value in values.items() if last_reader.get(source, 0) > k} | {k: h}
         spread = abs(h - h[0]).max(0) + unit * size[0] + float(precision.tiny) / unit
     return h[0], np.where(overflow, np.inf, MARGIN * spread)

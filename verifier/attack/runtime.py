@@ -88,8 +88,9 @@ class Runtime:
                 session.compare(x, theirs)
         return y
 
-    def assignment(self, point: Rational, y: np.ndarray, inputs: range) -> Rational:
-        """These inputs as the property declares them. Their ties take an output that is not finite as 0."""
+    def assignment(self, point: Rational, y: np.ndarray, inputs: range | None = None) -> Rational:
+        """These inputs, or all, as the property declares them. Their ties take an output that is not finite as 0."""
+        inputs = inputs or range(len(point.ints))
         if not self.ties.values:
             return point[inputs.start : inputs.stop]
         x = point.ratios()

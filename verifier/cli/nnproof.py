@@ -5,6 +5,7 @@ import pkgutil
 from typing import NoReturn
 
 from checker.command import Parser, launch
+from checker.version import VERSION
 from verifier.cli import commands
 
 
@@ -15,8 +16,10 @@ def main() -> NoReturn:
 def run(arguments: list[str]) -> int:
     parser = Parser(
         prog="nnproof",
-        description="Verify many properties at once. For a single one, see verify and check-proof.",
+        description="Prove properties of neural networks. To check a certificate, see check-proof.",
+        version=VERSION,  # alone, as the VNN-LIB standard has it
     )
+    parser.add_argument("--name", action="version", version="nnproof", help="show the verifier's name and exit")
     subcommands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for _, name, _ in pkgutil.iter_modules(commands.__path__):
         module = importlib.import_module(f"{commands.__name__}.{name}")

@@ -3,9 +3,15 @@
 import json
 import math
 from decimal import Context, Decimal
+from pathlib import Path
+
+import numpy as np
+from onnx import numpy_helper
 
 from checker.command import counted
+from verifier.atomic import atomic_write
 from verifier.explanation import explanation
+from verifier.files import writing
 from verifier.result import Result, Witness
 
 
@@ -27,6 +33,15 @@ def assignment(witness: Witness) -> str:
     return "\n".join(lines)
 
 
+def serialise(witness: Witness, folder: Path) -> None:
+    """One TensorProto for each declared tensor. A real one is written in float64, and VNN-LIB 1.0 has X and Y."""
+    flat = [("X", "real", (-1,), witness.inputs), ("Y", "real", (-1,), witness.outputs)]
+    for name, element, shape, values in [(t.name, t.element_type, t.shape, v) for t, v in witness.tensors()] or flat:
+        array = np.array([float(_plain(str(value))) for value in values], "float64" if element == "real" else element)
+        with writing(folder / f"{name}.pb"), atomic_write(folder / f"{name}.pb") as file:
+            file.write(numpy_helper.from_array(array.reshape(shape), name).SerializeToString())
+
+
 def _plain(number: str) -> str:
     """With no exponent and no fraction bar. 17 digits tell any two float64 values apart."""
     top, _, bottom = number.partition("/")
@@ -41,9 +56,14 @@ def as_json(result: Result) -> str:
             "reason": result.reason,
             "certificate": result.certificate and str(result.certificate),
             "witness": result.witness and _witness_fields(result.witness),
+            "counterexamples": _found(result),
             "statistics": vars(result.statistics),
         }
     )
+
+
+def _found(result: Result) -> int:
+    return max(map(len, result.counterexamples.values()), default=0)
 
 
 def _witness_fields(witness: Witness) -> dict[str, object]:
@@ -51,7 +71,7 @@ def _witness_fields(witness: Witness) -> dict[str, object]:
     return {"inputs": witness.inputs, "outputs": outputs, "exact": witness.exact, "onnxruntime": witness.onnxruntime}
 
 
-def summary(result: Result, proof_wanted: bool) -> str:
+def summary(result: Result, proof_wanted: bool, npz: str | None = None) -> str:
     stats = result.statistics
     lines = [
         f"{result.verdict}: {explanation(result)}",
@@ -62,4 +82,8 @@ def summary(result: Result, proof_wanted: bool) -> str:
         lines.append(f"certificate: {result.certificate}")
     elif proof_wanted:
         lines.append("no certificate was written")
+    if npz is not None and result.counterexamples:
+        lines.append(f"{counted(_found(result), 'counterexample')}: {npz}")
+    elif npz is not None:
+        lines.append(f"{npz} was not written")
     return "\n".join(lines) + "\n"

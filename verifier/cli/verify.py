@@ -1,12 +1,20 @@
 """The verify command."""
 
-import os
-from typing import NoReturn
+from __future__ import annotations
 
-from checker.command import Parser, answer, importing, launch, note
+import os
+from argparse import Namespace
+from typing import TYPE_CHECKING, NoReturn
+
+from checker.command import Parser, answer, importing, launch, note, positive
 from verifier.cli.flags import add_options, file_to_write, options_of
 
+if TYPE_CHECKING:
+    from checker.binding import Files
+    from verifier.result import Result
+
 DEFAULT_PROOF = "cert.json"
+DEFAULT_COUNTEREXAMPLES = "counterexamples.npz"
 
 DESCRIPTION = """\
 Prove that a model never violates a property, or find an input on which it does.
@@ -33,7 +41,6 @@ def run(arguments: list[str]) -> int:
     parser.add_argument("model", metavar="MODEL.onnx", nargs="?", help="the network, plain or gzipped")
     parser.add_argument("property", metavar="PROPERTY.vnnlib", help="describes the violation; plain or gzipped")
     parser.add_networks("in place of MODEL.onnx: the model of a network of a VNN-LIB 2.0 query; once for each")
-    parser.add_outputs("verify this tensor in place of the model's own outputs; may be repeated")
     parser.add_argument(
         "--emit-proof",
         nargs="?",
@@ -42,10 +49,7 @@ def run(arguments: list[str]) -> int:
         metavar="PATH",
         help=f"write the certificate to PATH, or to {DEFAULT_PROOF}; a PATH in .gz is compressed",
     )
-    parser.add_argument(
-        "--trace", type=file_to_write, metavar="FILE", help="write the bound and the nodes over time, as CSV"
-    )
-    add_options(parser, "give up after this long (default: never)")
+    add_run_flags(parser)
     parser.add_json()
     args = parser.parse_intermixed_args(_keep_inputs_positional(arguments))
     if (args.model is None) == (args.network is None):
@@ -53,24 +57,55 @@ def run(arguments: list[str]) -> int:
     if args.model and _kind(args.model) == ".vnnlib" and _kind(args.property) == ".onnx":
         parser.error(f"the model comes first: swap {args.model} and {args.property}")
 
+    result = search(args.model or args.network, args)
+    from verifier.cli import output
+
+    answer(output.as_json(result) if args.json else output.as_text(result))
+    note(output.summary(result, args.emit_proof is not None, args.save_counterexamples))
+    return result.exit_code()
+
+
+def add_run_flags(parser: Parser) -> None:
+    """Those that `nnproof verify` has too."""
+    parser.add_outputs("verify this tensor in place of the model's own outputs; may be repeated")
+    parser.add_argument(
+        "--counterexamples",
+        type=positive,
+        default=0,
+        metavar="N",
+        help="after sat, write up to N distinct, replayed and spread out inputs to an .npz, one array for each input",
+    )
+    parser.add_argument(
+        "--save-counterexamples",
+        type=file_to_write,
+        metavar="PATH",
+        help=f"where to write them (default: {DEFAULT_COUNTEREXAMPLES})",
+    )
+    parser.add_argument(
+        "--trace", type=file_to_write, metavar="FILE", help="write the bound and the nodes over time, as CSV"
+    )
+    add_options(parser, "give up after this long (default: never)")
+
+
+def search(model: Files, args: Namespace) -> Result:
     with importing():
         from verifier.api import verify
-        from verifier.cli import output
         from verifier.cli.display import Display
 
+    if args.counterexamples and args.save_counterexamples is None:
+        args.save_counterexamples = DEFAULT_COUNTEREXAMPLES
     with Display() as display:
-        result = verify(
-            args.model or args.network,
+        return verify(
+            model,
             args.property,
             output=args.output,
             proof=args.emit_proof,
+            counterexamples=args.counterexamples,
+            save_counterexamples=args.save_counterexamples,
             options=options_of(args),
             progress=display,
             trace=args.trace,
         )
-    answer(output.as_json(result) if args.json else output.as_text(result))
-    note(output.summary(result, proof_wanted=args.emit_proof is not None))
-    return result.exit_code()
 
 
 def _kind(path: str) -> str:

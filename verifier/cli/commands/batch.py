@@ -17,6 +17,7 @@ HELP = "verify every instance of a competition's instances.csv"
 DESCRIPTION = """\
 Verify a list of instances in one process, and write a row of results after each.
 A line of the list is onnx,vnnlib[,timeout], with paths relative to the list.
+For several networks the first cell is "[('NAME', 'onnx'), ('NAME', 'onnx')]".
 Run it again to resume: a row is kept if its files and options are unchanged.
 """
 
