@@ -56,7 +56,9 @@ class Net:
         """The outputs default to the last node's."""
         infos = [helper.make_empty_tensor_value_info(name) for name in outputs or self.nodes[-1].output]
         graph = helper.make_graph(self.nodes, "net", self.inputs, infos, self.initializers)
-        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=8)
+        domains = {"": self.opset} | {node.domain: 1 for node in self.nodes if node.domain}
+        opsets = [helper.make_opsetid(*domain) for domain in domains.items()]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=8)
 
     def save(self, path, *outputs):
         onnx.save(self.model(*outputs), path)

@@ -1,8 +1,9 @@
 """Tensors as pending affine expressions, and the blocks that they are turned into when they must be."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +12,9 @@ from checker.graph import Activation, Block, Graph, Linear, Term
 from checker.linear import Scale, Sparse
 from checker.rational import Constant, Rational, rearranged
 from checker.readers import constants
-from checker.readers.compose import composed, distinct, merged, sparse
+from checker.readers.compose import SMALL, composed, distinct, is_copy, is_gather, merged, sparse, thinned
+from checker.readers.pruning import pruned
+from checker.readers.rows import Row, rows_of
 
 MAX_ENTRIES = 2**24  # of one tensor, unless the file stores it
 MAX_TOTAL_ENTRIES = 2**27  # of all that lowering computes; each byte of the model's files allows one more
@@ -45,6 +48,10 @@ class Tensor:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @cached_property
+    def rows(self) -> list[Row] | None:
+        return rows_of(self.terms, self.bias)
+
     def reshaped(self, shape: Sequence[int]) -> "Tensor":
         return replace(self, bias=constants.reshaped(self.bias, shape))
 
@@ -57,6 +64,7 @@ class Builder:
         self.label = ""  # names the blocks that arise inside an operator
         self._allowance = MAX_TOTAL_ENTRIES + stored_bytes
         self._settled: dict[Tensor, Tensor] = {}
+        self._units: dict[Activation, dict[Hashable, tuple[int, int]]] = {}  # the block and entry of each
 
     def spend(self, count: int) -> None:
         self._allowance -= count
@@ -71,28 +79,50 @@ class Builder:
     def activated(self, x: Tensor, activation: Activation) -> Tensor:
         """Makes x a block."""
         self.spend(entries(x.shape))
-        terms = x.terms or (Term(0, Sparse(self.blocks[0].size, x.size, *np.zeros((2, 1), int)), np.zeros(1)),)
-        self.blocks.append(Block(x.name or self.label, x.size, terms, constants.reshaped(x.bias, [-1]), activation))
+        self.blocks.append(Block(x.name or self.label, x.size, x.terms, constants.reshaped(x.bias, [-1]), activation))
         return self.values(len(self.blocks) - 1, x.dtype).reshaped(x.shape)
+
+    def units(self, x: Tensor, activation: Activation, keys: Sequence[Hashable]) -> Tensor:
+        """The flat values of x as a block, which is left with the units whose keys no earlier unit has had.
+
+        A key stands for one entry of x, or for the two operands of a product.
+        """
+        known = self._units.setdefault(activation, {})
+        fresh: list[int] = []
+        for position, key in enumerate(keys):
+            if key not in known:
+                known[key] = len(self.blocks), len(fresh)
+                fresh.append(position)
+        if fresh:
+            index = np.arange(x.size).reshape(-1, len(keys))[:, fresh]
+            self.activated(replace(self.picked(x, index), name=x.name), activation)
+        blocks, sources = np.array([known[key] for key in keys]).T
+        terms = []
+        for block in np.unique(blocks).tolist():
+            (targets,) = (blocks == block).nonzero()
+            linear = sparse(self.blocks[block].size, len(keys), sources[targets], targets)
+            terms.append(Term(block, linear, np.ones(len(targets))))
+        return Tensor(x.dtype, np.zeros(len(keys)), tuple(terms))
 
     def settled(self, x: Tensor) -> Tensor:
         """The same value as a plain copy of a block, so that any map can be applied to it."""
-        if len(x.terms) == 1 and constants.all_equal(x.bias, 0):
-            (term,) = x.terms
-            if isinstance(term.linear, Scale) and term.error is None and constants.all_equal(term.weights, 1):
-                return x
+        if len(x.terms) == 1 and constants.all_equal(x.bias, 0) and is_copy(x.terms[0]):
+            return x
         if x not in self._settled:
             self._settled[x] = self.activated(x, Activation.IDENTITY)
         return self._settled[x]
 
     def shared(self, x: Tensor) -> Tensor:
         """The same value, in a form that several readers can copy without repeating any work."""
-        if len(x.terms) == 1 and isinstance(linear := x.terms[0].linear, Scale | Sparse) and distinct(linear.targets):
+        if is_gather(x.terms):
             return x
-        return self.settled(x) if x.terms else x
+        return self.units(x, Activation.IDENTITY, x.rows).reshaped(x.shape) if x.rows else self.settled(x)
 
     def mapped(self, x: Tensor, linear: Linear, weights: Constant, error: Rational | None = None) -> Tensor:
         """A linear map of x, flat."""
+        if isinstance(linear, Scale) and error is None and constants.all_equal(weights, 1):
+            return Tensor(x.dtype, constants.reshaped(x.bias, [-1]), x.terms)
+        linear, weights = thinned(linear, weights) if error is None else (linear, weights)
         self.spend(entries([linear.outputs]) + constants.size(weights))
         if error is None and (bias := _mapped_bias(x, linear, weights)) is not None:
             terms = [term for inner in x.terms if (term := composed(linear, weights, inner))]
@@ -100,7 +130,7 @@ class Builder:
                 self.spend(sum(constants.size(term.weights) for term in terms))
                 return Tensor(x.dtype, bias, merged(terms))
         source = self.settled(x).terms[0].source
-        return Tensor(x.dtype, np.zeros(linear.outputs), (Term(source, linear, weights, error),))
+        return Tensor(x.dtype, np.zeros(linear.outputs), merged([Term(source, linear, weights, error)]))
 
     def routed(self, x: Tensor, sources: np.ndarray, targets: np.ndarray, size: int) -> Tensor:
         """A flat tensor of zeros, with entry sources[k] of x at targets[k]."""
@@ -166,17 +196,8 @@ class Builder:
         return result
 
     def graph(self, outputs: Tensor) -> Graph:
-        """Ends the graph, and drops the blocks that the outputs do not depend on."""
         self.activated(outputs, Activation.IDENTITY)
-        live = {0, len(self.blocks) - 1}
-        for index in reversed(range(len(self.blocks))):
-            if index in live:
-                live.update(term.source for term in self.blocks[index].terms)
-        numbers = {old: new for new, old in enumerate(sorted(live))}
-        kept = [self.blocks[old] for old in numbers]
-        return Graph(
-            tuple(replace(b, terms=tuple(replace(t, source=numbers[t.source]) for t in b.terms)) for b in kept)
-        )
+        return pruned(self.blocks)
 
 
 def _mapped_bias(x: Tensor, linear: Linear, weights: Constant) -> Constant | None:
@@ -186,4 +207,5 @@ def _mapped_bias(x: Tensor, linear: Linear, weights: Constant) -> Constant | Non
         return np.zeros(linear.outputs)
     if isinstance(linear, Scale | Sparse) and distinct(linear.targets):
         return constants.scattered(constants.multiply(bias[linear.sources], weights), linear.targets, linear.outputs)
-    return None if x.terms else constants.evaluate(linear, weights, bias)
+    cheap = isinstance(linear, Sparse) and constants.size(weights) <= SMALL
+    return None if x.terms and not cheap else constants.evaluate(linear, weights, bias)

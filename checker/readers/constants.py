@@ -77,6 +77,18 @@ def add(left: Constant, right: Constant) -> Constant:
     return simplest(first + second)
 
 
+def difference(left: Constant, right: Constant) -> Rational:
+    """Also of integers and booleans, which floats may not hold."""
+    first, second = _exact([left, right], math.prod(np.broadcast_shapes(left.shape, right.shape)))
+    return first - second
+
+
+def summed(vector: Constant, starts: np.ndarray) -> Constant:
+    """The sums of consecutive runs."""
+    (exact,) = _exact([vector], size(vector))
+    return simplest(exact.like(np.add.reduceat(exact.ints, starts)))
+
+
 def multiply(left: Constant, right: Constant) -> Constant:
     product = cheap_product(left, right)
     if product is not None:

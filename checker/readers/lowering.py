@@ -46,7 +46,7 @@ class Lowered(NamedTuple):
 
 def lower(model: ModelProto, stored_bytes: int, outputs: Sequence[str] | None = None) -> Lowered:
     """The graph that computes the named tensors, by default the model's outputs."""
-    graph, opset = model.graph, _opset(model)
+    graph, opset = model.graph, standard_opset(model)
     _check_names(graph)
     names = _chosen(model, outputs)
     nodes, readers = needed(graph, names)
@@ -107,7 +107,8 @@ def _chosen(model: ModelProto, outputs: Sequence[str] | None) -> list[str]:
             ):
                 raise InputError(f"the output {info.name} must hold floats{_suggestions(model)}")
         return [info.name for info in graph.output]
-    known = {info.name for info in graph.output} | {name for node in graph.node for name in node.output if name}
+    known = {info.name for info in (*graph.input, *graph.output)}
+    known.update(name for node in graph.node for name in node.output if name)
     for name in outputs:
         if name not in known:
             raise InputError(f"no output of the graph or of a node is named {name!r}{_suggestions(model)}")
@@ -132,7 +133,7 @@ def _suggestions(model: ModelProto) -> str:
     return f". Choose what to verify with --output, such as: {', '.join(found[:-6:-1])}" if found else ""
 
 
-def _opset(model: ModelProto) -> int:
+def standard_opset(model: ModelProto) -> int:
     for function in model.functions:
         if function.domain in (*STANDARD_DOMAINS, "ai.onnx.ml"):
             raise InputError(f"the local function {function.name} may hide an operator, and is not supported")

@@ -88,9 +88,9 @@ class Node:
 
     def truths(self, position: int) -> np.ndarray:
         tensor = self.tensor(position)
-        if tensor.dtype.kind != "b" or not isinstance(tensor.bias, np.ndarray):
+        if tensor.dtype.kind != "b" or tensor.terms or not isinstance(tensor.bias, np.ndarray):
             raise InputError(f"input {position} ({tensor.name}) must be a constant of booleans")
-        return tensor.bias
+        return tensor.bias.astype(bool, copy=False)
 
     def indices(self, position: int) -> np.ndarray:
         """An input of integers. These never depend on the model's inputs."""

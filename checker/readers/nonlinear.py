@@ -1,25 +1,73 @@
 """Nonlinear functions of tensors, as blocks of the graph's activations."""
 
+from collections.abc import Sequence
+from itertools import compress
+
 import numpy as np
 
 from checker.graph import Activation
-from checker.linear import Scale
+from checker.linear import Scale, Sparse
 from checker.rational import Constant, Rational
 from checker.readers import constants
 from checker.readers.builder import Builder, Tensor, entries
+from checker.readers.compose import distinct
 from checker.readers.exact import exactly
+from checker.readers.rows import Row
 
 STEPS = (Activation.SIGN, Activation.FLOOR)
 
 
 def curve(build: Builder, x: Tensor, activation: Activation) -> Tensor:
-    """A function of each entry."""
+    """A function of each entry. Equal entries share a unit, and constant ones get none if their values are rational."""
     if not x.terms:
         build.spend(x.size)
         if (value := exactly(activation, x.bias)) is not None:
             return Tensor(x.dtype, value)
-    y = build.activated(x, activation)
-    return build.activated(y, Activation.INTEGER) if activation in STEPS else y
+    if (order := _unpermuted(x)) is not None:
+        return build.picked(curve(build, build.picked(x, order), activation), np.argsort(order).reshape(x.shape))
+    if not x.rows:
+        y = build.activated(x, activation)
+        return build.activated(y, Activation.INTEGER) if activation in STEPS else y
+    varying = np.array([bool(row.summands) for row in x.rows])
+    if x.terms and not varying.all():
+        fixed = Tensor(x.dtype, constants.reshaped(x.bias, [-1])[~varying])
+        parts = [curve(build, fixed, activation), curve(build, subset(build, x, varying), activation)]
+        return interleaved(build, parts, varying).reshaped(x.shape)
+    return _distinct_units(build, x, x.rows, activation).reshaped(x.shape)
+
+
+def _distinct_units(build: Builder, x: Tensor, rows: list[Row], activation: Activation) -> Tensor:
+    if activation == Activation.RELU and (opposites := affine(build, x, -1).rows):
+        # relu(z) = z + relu(-z), so a unit also serves its mirror image.
+        first = dict(zip(rows[::-1], reversed(range(x.size)), strict=True))
+        twins = np.array([first.get(opposite, x.size) for opposite in opposites])
+        mirrored = twins < np.array([first[row] for row in rows])
+        if mirrored.any():
+            index = np.where(mirrored, twins, np.arange(x.size))
+            y = build.picked(build.units(x, activation, rows), index)
+            return build.added(y, build.scaled(x.reshaped([-1]), mirrored.astype(float)))
+    y = build.units(x, activation, rows)
+    return curve(build, y, Activation.INTEGER) if activation in STEPS else y
+
+
+def _unpermuted(x: Tensor) -> np.ndarray | None:
+    """If x permutes a block, the order that undoes it. Transposes before and after a function then cancel."""
+    if len(x.terms) != 1 or not isinstance(linear := x.terms[0].linear, Sparse):
+        return None
+    if not (linear.inputs == x.size == len(linear.sources) and distinct(linear.sources) and distinct(linear.targets)):
+        return None
+    order = linear.targets[np.argsort(linear.sources)]
+    return None if np.array_equal(order, np.arange(x.size)) else order
+
+
+def subset(build: Builder, x: Tensor, chosen: np.ndarray) -> Tensor:
+    return build.picked(x, np.flatnonzero(chosen))
+
+
+def interleaved(build: Builder, parts: Sequence[Tensor], groups: np.ndarray) -> Tensor:
+    """A flat tensor that has the entries of part k, in order, where the group is k."""
+    places = np.argsort(np.argsort(groups.ravel(), kind="stable"))
+    return build.moved(build.concatenated(parts, 0), lambda array: array[places])
 
 
 def rectified(build: Builder, x: Tensor) -> Tensor:
@@ -48,8 +96,26 @@ def product(build: Builder, x: Tensor, y: Tensor) -> Tensor:
         return curve(build, x, Activation.SQUARE)
     shape = np.broadcast_shapes(x.shape, y.shape)
     a, b = (build.broadcast(build.shared(operand), shape).reshaped([-1]) for operand in (x, y))
-    values = build.activated(build.concatenated([a, b], 0), Activation.PRODUCT)
-    return build.picked(values, np.arange(a.size).reshape(shape))
+    if not a.rows or not b.rows:
+        values = build.activated(build.concatenated([a, b], 0), Activation.PRODUCT)
+        return build.picked(values, np.arange(a.size).reshape(shape))
+    pairs = list(zip(a.rows, b.rows, strict=True))
+    kinds = np.array([0 if not (p.summands and q.summands) else 1 if p == q else 2 for p, q in pairs])
+    parts = []
+    for kind in np.unique(kinds):
+        left, right = (subset(build, operand, kinds == kind) for operand in (a, b))
+        if kind == 0:  # with u or v zero in each entry, (u + c) * (v + d) = u * d + c * (v + d)
+            parts.append(
+                build.added(
+                    build.scaled(affine(build, left, 1, -left.bias), right.bias), build.scaled(right, left.bias)
+                )
+            )
+        elif kind == 1:
+            parts.append(curve(build, left, Activation.SQUARE))
+        else:
+            keys = [frozenset(pair) for pair in compress(pairs, kinds == kind)]
+            parts.append(build.units(build.concatenated([left, right], 0), Activation.PRODUCT, keys))
+    return interleaved(build, parts, kinds).reshaped(shape)
 
 
 def quotient(build: Builder, x: Tensor, y: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """Lowering rounds nothing, and makes few blocks."""
 
+from decimal import Decimal, localcontext
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -155,3 +157,71 @@ def test_inputs_and_outputs_are_numbered_in_graph_order():
     point = [[1, 2, 3, 4, 5]]
     assert run_graph(lowered(net, second, first), point).tolist() == [[-5, 1, 3, 2, 4]]
     assert run_onnxruntime(net.model(second, first), point).tolist() == [[-5, 1, 3, 2, 4]]
+
+
+def widths(net):
+    """The nonlinear blocks."""
+    return [f"{block.activation} {block.size}" for block in lowered(net).blocks if block.activation != "identity"]
+
+
+def test_equal_factors_are_a_square():
+    net = Net()
+    x = net.input(3)
+    net.op("Mul", net.op("Add", x, 1.0), net.op("Gather", net.op("Add", 1.0, x), [0, 2, 1]))
+    assert widths(net) == ["square 1", "product 2"]
+
+
+def test_equal_and_constant_entries_get_no_units_of_their_own():
+    net = Net()
+    x = net.input(2)
+    net.op("Add", net.op("Sin", net.op("Concat", x, [0.0], x, axis=0)), net.op("Sin", net.op("Gather", x, [1])))
+    assert widths(net) == ["sin 2"]
+
+
+@pytest.mark.parametrize("kind", ["Abs", "LeakyRelu"])
+def test_one_kink_takes_one_relu(kind):
+    net = Net()
+    net.op(kind, net.input(3))
+    assert widths(net) == ["relu 3"]
+
+
+def test_a_maximum_written_with_four_relus_takes_one():
+    net, pairs = Net(), np.eye(8, dtype=np.float32)
+    spread = np.kron(pairs, np.float32([[1, -1, 1, -1], [1, -1, -1, 1]]))
+    join = np.kron(pairs, np.float32([[0.5], [-0.5], [0.5], [0.5]]))
+    net.op("MatMul", net.op("Relu", net.op("MatMul", net.input(16), spread)), join)
+    assert outline(net) == ["relu Sparse", "identity Scale Sparse"]
+    assert widths(net) == ["relu 8"]
+    assert run_graph(lowered(net), [[1, -2, -4, -3] * 4]).tolist() == [[1, -3] * 4]
+
+
+def test_entries_that_nothing_reads_are_dropped():
+    net = Net()
+    x = net.input(4)
+    net.op("Gather", net.op("Mul", net.op("Sigmoid", net.op("MatMul", x, ones(4, 4))), x), [1])
+    assert widths(net) == ["sigmoid 1", "product 2"]
+
+
+def test_a_division_stays_although_its_result_is_multiplied_by_zero():
+    net = Net()
+    net.op("Div", 0.0, net.input(2))
+    assert widths(net) == ["reciprocal 2"]
+
+
+def test_transposes_around_a_function_cancel():
+    net = Net()
+    x = net.op("Transpose", net.op("Conv", net.input(1, 2, 3, 3), ones(2, 2, 2, 2)), perm=[0, 2, 3, 1])
+    net.op("Conv", net.op("Transpose", net.op("Sign", x), perm=[0, 3, 1, 2]), ones(1, 2, 1, 1))
+    assert outline(net) == ["sign Convolution", "integer Scale", "identity Convolution"]
+
+
+@pytest.mark.parametrize("base", [2.0, 0.3, 1e30])
+def test_the_logarithm_of_a_constant_base_is_enclosed(base):
+    net = Net(dtype=np.float64)
+    net.op("Pow", [base], net.input(1))
+    (term,) = lowered(net).blocks[1].terms
+    with localcontext(prec=100):
+        ((top, bottom),) = (term.weights - Rational.of_decimals([Decimal(base).ln()])).ratios()
+    ((most, unit),) = term.error.ratios()
+    assert abs(top) * unit <= most * bottom
+    assert most << 120 < unit

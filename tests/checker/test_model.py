@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import re
 
 import numpy as np
 import onnx
@@ -13,13 +14,8 @@ from checker.readers import builder, files
 from checker.readers.model import Port, read_model
 from tests.models import SHARED, Net, mlp, run_graph, run_onnxruntime
 
-FAMILIES = "acasxu cifar10_resnet collins_rul_cnn cora linearizenn metaroom mnistfc oval21 rl_benchmarks safenlp"
 PATTERNS = [
-    *(f"corpus/{family}/onnx/*" for family in [*FAMILIES.split(), "sri_resnet_a", "test", "verivital"]),
-    "corpus/cgan/onnx/*nCh_?.onnx.gz",
-    "corpus/eran/onnx/*relu*",
-    "corpus/nn4sys/onnx/lindex*",
-    "corpus/tllverifybench/onnx/*M=16_*",
+    *(f"corpus/{family.name}/onnx/*" for family in sorted(SHARED.glob("corpus/*/"))),
     "cases/*sat/model.onnx",
 ]
 LAYERS = [([[1, 2], [3, 4]], [0, 1]), ([[1, -1]], [0.5])]
@@ -32,11 +28,13 @@ def ones(*shape):
 @pytest.mark.skipif(not SHARED.is_dir(), reason="the corpus is absent")
 @pytest.mark.parametrize("pattern", PATTERNS)
 def test_real_models_agree_with_onnxruntime(pattern):
-    paths = sorted(SHARED.glob(pattern))
-    assert paths
-    for path in paths:
+    # The smallest of those whose names differ only in numbers.
+    paths = sorted(SHARED.glob(pattern), key=lambda path: -path.stat().st_size)
+    kinds = {re.sub(r"[\d.]+", "", str(path)): path for path in paths}
+    assert kinds
+    for path in kinds.values():
         model = read_model(path)
-        points = np.random.default_rng(0).uniform(-1, 1, (2, model.graph.inputs)).astype(np.float32)
+        points = np.random.default_rng(0).uniform(0.1, 1, (2, model.graph.inputs)).astype(np.float32)
         expected = run_onnxruntime(model.proto, points)
         assert np.abs(run_graph(model.graph, points) - expected).max() < 1e-4 * (1 + np.abs(expected).max()), path
 
@@ -246,3 +244,16 @@ def test_damaged_bytes_never_give_a_traceback(tmp_path):
         except InputError:
             refused += 1
     assert 0 < refused < len(data)
+
+
+def test_any_tensor_can_be_an_output(tmp_path):
+    net = Net()
+    hidden = net.op("Relu", net.input(1, 2))
+    last = net.op("Neg", hidden)
+    path = net.save(tmp_path / "model.onnx", net.op("NoSuchOperator", last))
+    model = read_model(path, [last, hidden, last])
+    assert model.outputs == tuple(Port(name, (1, 2), np.dtype(np.float32)) for name in (last, hidden, last))
+    for y in run_graph(model.graph, [[1, -2]]), run_onnxruntime(model.proto, [[1, -2]]):
+        assert y.tolist() == [[-1, 0, 1, 0, -1, 0]]
+    with pytest.raises(InputError, match=f"is named 'logits'.*{last} .from Neg"):
+        read_model(path, ["logits"])

@@ -1,14 +1,10 @@
 """docs/models.md agrees with the code."""
 
-import re
-
 from checker.readers.lowering import OPSETS
-from checker.readers.operators import OPERATORS
+from docs import operators
 from tests.test_docs import page
 
 
 def test_the_operators_and_opsets_are_those_that_are_read():
-    table = page("models.md").split("### Operators")[1].split("###")[0]
-    listed = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|(.*?)\|", table, re.MULTILINE)))
-    assert sorted(listed) == sorted(OPERATORS)
+    assert page("models.md") == operators.page(), "run `python docs/operators.py`"
     assert f"| opsets | {OPSETS[0]} to {OPSETS[-1]}," in page("models.md")

@@ -6,7 +6,6 @@ from onnx.reference import ReferenceEvaluator
 
 from checker.errors import InputError
 from checker.readers.lowering import lower
-from checker.readers.operators import OPERATORS
 from tests.models import Net, run_exactly, run_graph, run_onnxruntime
 
 ROUNDS = 60
@@ -335,10 +334,10 @@ def run_reference(proto, points):
     return np.array(rows)
 
 
-def compare(kind, seed, run=run_onnxruntime):
+def compare(kind, seed, run=run_onnxruntime, makers=MAKERS):
     """False if the draw is one on which runtimes differ, and was refused as such."""
     draw = Draw(seed)
-    net = MAKERS[kind](draw, kind)
+    net = makers[kind](draw, kind)
     y = net.nodes[-1].output[0]
     if not net.inputs:
         net.input(1)
@@ -391,7 +390,3 @@ def test_a_bad_split_is_refused(opset, operands, attributes, message):
     net.several(3, "Split", net.input(4), *operands, **attributes)
     with pytest.raises(InputError, match=message):
         lower(net.model(), 0)
-
-
-def test_every_operator_is_drawn():
-    assert set(OPERATORS) == {*MAKERS, "Cast", "Constant", "ConstantOfShape"}  # `shapes` has these three

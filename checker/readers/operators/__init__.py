@@ -1,4 +1,7 @@
-"""The ONNX operators that can be read: one function for each, from a node to what it computes."""
+"""The ONNX operators that can be read: one function for each, from a node to what it computes.
+
+The first paragraph of each function's docstring is its row in docs/models.md.
+"""
 
 import numpy as np
 
@@ -7,6 +10,7 @@ from checker.readers.node import Operator
 from checker.readers.operators import (
     activations,
     arithmetic,
+    conditions,
     folding,
     layout,
     normalization,
@@ -19,7 +23,7 @@ from checker.readers.operators import (
 OPERATORS: dict[str, Operator] = {
     "Abs": activations.abs_,
     "Add": arithmetic.add,
-    "And": folding.logical(np.logical_and),
+    "And": conditions.logical(np.logical_and),
     "AveragePool": pooling.average_pool,
     "BatchNormalization": normalization.batch_normalization,
     "Cast": folding.cast,
@@ -36,7 +40,7 @@ OPERATORS: dict[str, Operator] = {
     "Div": arithmetic.div,
     "Dropout": layout.dropout,
     "Elu": activations.elu,
-    "Equal": folding.comparison(np.equal),
+    "Equal": conditions.comparison(np.equal),
     "Erf": activations.plain(Activation.ERF),
     "Exp": activations.plain(Activation.EXP),
     "Expand": layout.expand,
@@ -47,16 +51,16 @@ OPERATORS: dict[str, Operator] = {
     "Gemm": arithmetic.gemm,
     "GlobalAveragePool": pooling.global_average_pool,
     "GlobalMaxPool": pooling.global_max_pool,
-    "Greater": folding.comparison(np.greater),
-    "GreaterOrEqual": folding.comparison(np.greater_equal),
+    "Greater": conditions.comparison(np.greater),
+    "GreaterOrEqual": conditions.comparison(np.greater_equal),
     "HardSigmoid": activations.hard_sigmoid,
     "HardSwish": activations.hard_swish,
     "Identity": layout.identity,
     "InstanceNormalization": normalization.instance_normalization,
     "LayerNormalization": normalization.layer_normalization,
     "LeakyRelu": activations.leaky_relu,
-    "Less": folding.comparison(np.less),
-    "LessOrEqual": folding.comparison(np.less_equal),
+    "Less": conditions.comparison(np.less),
+    "LessOrEqual": conditions.comparison(np.less_equal),
     "Log": activations.plain(Activation.LOG),
     "LogSoftmax": reductions.log_softmax,
     "MatMul": arithmetic.matmul,
@@ -68,8 +72,8 @@ OPERATORS: dict[str, Operator] = {
     "Mod": folding.mod,
     "Mul": arithmetic.mul,
     "Neg": arithmetic.neg,
-    "Not": folding.logical(np.logical_not),
-    "Or": folding.logical(np.logical_or),
+    "Not": conditions.logical(np.logical_not),
+    "Or": conditions.logical(np.logical_or),
     "PRelu": activations.prelu,
     "Pad": layout.pad,
     "Pow": activations.pow_,
@@ -109,7 +113,7 @@ OPERATORS: dict[str, Operator] = {
     "Transpose": layout.transpose,
     "Unsqueeze": layout.unsqueeze,
     "Upsample": resampling.upsample,
-    "Where": layout.where,
-    "Xor": folding.logical(np.logical_xor),
+    "Where": conditions.where,
+    "Xor": conditions.logical(np.logical_xor),
     "ai.onnx.ml.Scaler": normalization.scaler,
 }

@@ -15,6 +15,7 @@ from checker.readers.node import Node, Operator, constant
 from checker.readers.nonlinear import (
     affine,
     curve,
+    interleaved,
     leaky,
     maximum,
     minimum,
@@ -22,6 +23,7 @@ from checker.readers.nonlinear import (
     product,
     quotient,
     rectified,
+    subset,
     tanh,
     whole_power,
 )
@@ -32,41 +34,53 @@ MAX_EXPONENT = 2**10
 
 
 def plain(activation: Activation) -> Operator:
-    return lambda build, node: curve(build, node.real(0), activation)
+    def function(build: Builder, node: Node) -> Tensor:
+        """An activation of its own."""
+        return curve(build, node.real(0), activation)
+
+    return function
 
 
 def tanh_(build: Builder, node: Node) -> Tensor:
+    """`2 sigmoid(2x) - 1`."""
     return tanh(build, node.real(0))
 
 
 def tan(build: Builder, node: Node) -> Tensor:
+    """`sin(x) / cos(x)`."""
     x = build.shared(node.real(0))
     return quotient(build, curve(build, x, Activation.SIN), curve(build, x, Activation.COS))
 
 
 def ceil(build: Builder, node: Node) -> Tensor:
+    """`-floor(-x)`."""
     return affine(build, curve(build, affine(build, node.real(0), -1), Activation.FLOOR), -1)
 
 
 def abs_(build: Builder, node: Node) -> Tensor:
+    """One ReLU for each entry. A slope is a constant."""
     x = node.tensor(0)
     return leaky(build, x, np.array(-1.0)) if x.dtype.kind == "f" else on_integers(build, node, np.abs, 1)
 
 
 def leaky_relu(build: Builder, node: Node) -> Tensor:
+    """One ReLU for each entry. A slope is a constant."""
     return leaky(build, node.real(0), node.number("alpha", 0.01))
 
 
 def prelu(build: Builder, node: Node) -> Tensor:
+    """One ReLU for each entry. A slope is a constant."""
     x, _ = node.alike(0, 1)
     return leaky(build, node.real(0), constants.broadcast(node.weights(1), x.shape))
 
 
 def max_(build: Builder, node: Node) -> Tensor:
+    """One ReLU for each comparison, as `b + relu(a - b)`."""
     return _extreme(build, node, maximum, np.maximum)
 
 
 def min_(build: Builder, node: Node) -> Tensor:
+    """One ReLU for each comparison, as `b + relu(a - b)`."""
     return _extreme(build, node, minimum, np.minimum)
 
 
@@ -79,13 +93,14 @@ def _extreme(build: Builder, node: Node, pair: Callable[..., Tensor], fold: np.u
 
 
 def clip(build: Builder, node: Node) -> Tensor:
+    """One ReLU for each limit."""
     x = node.tensor(0)
     if node.opset < 11:
         low, high = (Tensor(x.dtype, node.number(key, 0)) if node.has(key) else None for key in ("min", "max"))
     else:
         low, high = (node.alike(0, key)[1].reshaped([]) if node.has(key) else None for key in (1, 2))
     if x.dtype.kind != "f":
-        least, most = (limit and np.asarray(limit.bias) for limit in (low, high))
+        least, most = (np.asarray(limit.bias) if limit else None for limit in (low, high))
         return constant(np.asarray(np.clip(node.indices(0), least, most)))
     if low and high and _near(low) and _near(high) and constants.signs(constants.add(high.bias, -low.bias)) > 0:
         return _between(build, x, low.bias, high.bias)
@@ -110,26 +125,31 @@ def _between(build: Builder, x: Tensor, low: Constant, high: Constant) -> Tensor
 
 
 def hard_sigmoid(build: Builder, node: Node) -> Tensor:
+    """One ReLU for each limit."""
     line = affine(build, node.real(0), node.number("alpha", 0.2), node.number("beta", 0.5))
     return _between(build, line, np.zeros(()), np.ones(()))
 
 
 def hard_swish(build: Builder, node: Node) -> Tensor:
+    """The product of `x` and a function of it."""
     x = build.shared(node.real(0))
     gate = _between(build, affine(build, x, 1, 3), np.zeros(()), np.array(6.0))
     return build.scaled(product(build, x, gate), Rational(np.array(1), 6))
 
 
 def elu(build: Builder, node: Node) -> Tensor:
+    """A ReLU and an exponential. `Celu` needs a positive `alpha`."""
     return _exponential(build, node.real(0), node.number("alpha", 1))
 
 
 def selu(build: Builder, node: Node) -> Tensor:
+    """A ReLU and an exponential. `Celu` needs a positive `alpha`."""
     y = _exponential(build, node.real(0), node.number("alpha", 1.67326319217681884765625))
     return build.scaled(y, node.number("gamma", 1.05070102214813232421875))
 
 
 def celu(build: Builder, node: Node) -> Tensor:
+    """A ReLU and an exponential. `Celu` needs a positive `alpha`."""
     alpha = node.number("alpha", 1)
     if constants.signs(alpha) <= 0:
         raise InputError("an alpha that is not positive is not supported")
@@ -147,6 +167,7 @@ def _exponential(build: Builder, x: Tensor, alpha: Constant) -> Tensor:
 
 
 def softsign(build: Builder, node: Node) -> Tensor:
+    """The product of `x` and a function of it."""
     x = build.shared(node.real(0))
     # Two ReLUs, since intervals must see that the divisor is positive.
     size = build.added(rectified(build, x), rectified(build, affine(build, x, -1)))
@@ -154,16 +175,19 @@ def softsign(build: Builder, node: Node) -> Tensor:
 
 
 def swish(build: Builder, node: Node) -> Tensor:
+    """The product of `x` and a function of it."""
     x = build.shared(node.real(0))
     return product(build, x, curve(build, build.scaled(x, node.number("alpha", 1)), Activation.SIGMOID))
 
 
 def mish(build: Builder, node: Node) -> Tensor:
+    """The product of `x` and a function of it."""
     x = build.shared(node.real(0))
     return product(build, x, tanh(build, curve(build, x, Activation.SOFTPLUS)))
 
 
 def gelu(build: Builder, node: Node) -> Tensor:
+    """The product of `x` and a function of it."""
     x = build.shared(node.real(0))
     if node.choice("approximate", ["none", "tanh"]) == "tanh":
         cubic = build.added(x, build.scaled(curve(build, x, Activation.CUBE), Rational(np.array(44715), 10**6)))
@@ -176,6 +200,9 @@ def gelu(build: Builder, node: Node) -> Tensor:
 
 
 def pow_(build: Builder, node: Node) -> Tensor:
+    """A constant exponent is at most 1,024 in size. Whole numbers and halves become squares, cubes, products, a root
+    and a reciprocal. Any other power is `exp(y log x)`, which needs `x > 0`.
+    """
     x, y = node.tensor(0), node.tensor(1)
     if x.dtype.kind != "f":
         if np.any(node.indices(1) < 0) or np.any(node.indices(1) > MAX_EXPONENT):
@@ -190,14 +217,13 @@ def pow_(build: Builder, node: Node) -> Tensor:
         return Tensor(x.dtype, power.bias, power.terms)
     shape = np.broadcast_shapes(x.shape, y.shape)
     exponents = Rational.of(y.bias)
-    if len(distinct := sorted(set(exponents.ints.flat))) == 1:
+    if len(distinct := sorted(set(exponents.ints.flat))) > MAX_EXPONENT:
+        raise InputError(f"it has more than the limit of {MAX_EXPONENT:,} distinct exponents")
+    if len(distinct) == 1:
         return build.broadcast(_power(build, x, exponents.like(np.array(distinct[0], object))), shape)
-    x, result = build.broadcast(build.shared(x), shape), Tensor(x.dtype, np.zeros(shape))
-    for exponent in distinct:
-        where = np.flatnonzero(np.broadcast_to(exponents.ints == exponent, shape))
-        powers = _power(build, build.picked(x, where), exponents.like(np.array(exponent, object)))
-        result = build.added(result, build.routed(powers, np.arange(len(where)), where, x.size).reshaped(shape))
-    return result
+    x, groups = build.broadcast(build.shared(x), shape), np.broadcast_to(exponents.ints, shape)
+    parts = [_power(build, subset(build, x, groups == top), exponents.like(np.array(top, object))) for top in distinct]
+    return interleaved(build, parts, groups).reshaped(shape)
 
 
 def _power(build: Builder, x: Tensor, exponent: Rational) -> Tensor:

@@ -32,6 +32,7 @@ def neg(build: Builder, node: Node) -> Tensor:
 
 
 def mul(build: Builder, node: Node) -> Tensor:
+    """Both factors may vary. A product of equal entries is a square."""
     x, y = node.alike(0, 1)
     if x.dtype.kind != "f":
         return on_integers(build, node, np.multiply)
@@ -39,6 +40,7 @@ def mul(build: Builder, node: Node) -> Tensor:
 
 
 def div(build: Builder, node: Node) -> Tensor:
+    """The product with the reciprocal. A constant divisor has no zero. Integers are truncated."""
     x, y = node.alike(0, 1)
     return quotient(build, x, y) if x.dtype.kind == "f" else on_integers(build, node, truncated_quotient)
 
@@ -53,8 +55,12 @@ def mean(build: Builder, node: Node) -> Tensor:
 
 
 def matmul(build: Builder, node: Node) -> Tensor:
+    """Both factors may vary. A product of equal entries is a square."""
     node.alike(0, 1)
-    a, b = node.real(0), node.real(1)
+    return _matrix_product(build, node.real(0), node.real(1))
+
+
+def _matrix_product(build: Builder, a: Tensor, b: Tensor) -> Tensor:
     if not a.shape or not b.shape:
         raise InputError("an operand is a scalar")
     # A vector is a matrix with one more axis, which the result then lacks.
@@ -66,13 +72,14 @@ def matmul(build: Builder, node: Node) -> Tensor:
 
 
 def gemm(build: Builder, node: Node) -> Tensor:
+    """Both factors may vary. A product of equal entries is a square."""
     node.alike(*range(3 if node.has(2) else 2))
     a, b = node.real(0), node.real(1)
-    if len(a.shape) != 2 or len(b.shape) != 2:
+    if (len(a.shape) != 2 and node.opset < 29) or len(b.shape) != 2:
         raise InputError(f"its operands must be matrices, not {list(a.shape)} and {list(b.shape)}")
-    a = build.moved(a, np.transpose) if node.flag("transA") else a
+    a = build.moved(a, np.matrix_transpose) if node.flag("transA") and len(a.shape) > 1 else a
     b = build.moved(b, np.transpose) if node.flag("transB") else b
-    result = build.scaled(_product(build, a, b), node.number("alpha", 1))
+    result = build.scaled(_matrix_product(build, a, b), node.number("alpha", 1))
     beta = node.number("beta", 1)
     if not node.has(2):
         return result
@@ -82,7 +89,9 @@ def gemm(build: Builder, node: Node) -> Tensor:
 def _product(build: Builder, a: Tensor, b: Tensor) -> Tensor:
     """The product of two stacks of matrices."""
     (height, depth), width = a.shape[-2:], b.shape[-1]
-    if depth != b.shape[-2] or not a.size or not b.size:
+    if not a.size or not b.size:
+        raise InputError("an operand is empty")
+    if depth != b.shape[-2]:
         raise InputError(f"the shapes {list(a.shape)} and {list(b.shape)} cannot be multiplied")
     stack = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     entries([*stack, height, width])

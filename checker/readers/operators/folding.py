@@ -10,7 +10,7 @@ from checker.errors import InputError
 from checker.rational import Rational, approximate
 from checker.readers import constants
 from checker.readers.builder import Builder, Tensor, entries
-from checker.readers.node import Node, Operator, constant, element_type, stored
+from checker.readers.node import Node, constant, element_type, stored
 
 LITERALS = {
     "value_float": (AttributeProto.FLOAT, np.float32),
@@ -21,6 +21,7 @@ LITERALS = {
 
 
 def literal(build: Builder, node: Node) -> Tensor:
+    """A dense tensor, floats or integers."""
     for name, (kind, dtype) in LITERALS.items():
         if node.has(name):
             return constant(np.array(node.attribute(name, kind), dtype))
@@ -30,6 +31,7 @@ def literal(build: Builder, node: Node) -> Tensor:
 
 
 def constant_of_shape(build: Builder, node: Node) -> Tensor:
+    """A dense tensor, floats or integers."""
     value = constant(np.zeros(1, np.float32))
     if node.has("value"):
         value = stored(node.attribute("value", AttributeProto.TENSOR))
@@ -46,6 +48,7 @@ def size(build: Builder, node: Node) -> Tensor:
 
 
 def range_(build: Builder, node: Node) -> Tensor:
+    """Of constants."""
     dtype = node.alike(0, 1, 2)[0].dtype
     start, limit, step = Rational.common([Rational.of(constants.reshaped(node.fixed(k), [])) for k in range(3)])
     if not step.ints:
@@ -61,25 +64,8 @@ def range_(build: Builder, node: Node) -> Tensor:
     return Tensor(dtype, constants.simplest(values))
 
 
-def comparison(holds: np.ufunc) -> Operator:
-    def compare(build: Builder, node: Node) -> Tensor:
-        x, y = node.alike(0, 1)
-        build.spend(entries(np.broadcast_shapes(x.shape, y.shape)))
-        return constant(np.asarray(holds((Rational.of(node.fixed(0)) - Rational.of(node.fixed(1))).ints, 0), bool))
-
-    return compare
-
-
-def logical(operation: np.ufunc) -> Operator:
-    def fold(build: Builder, node: Node) -> Tensor:
-        operands = [node.truths(position) for position in range(operation.nin)]
-        build.spend(entries(np.broadcast_shapes(*(operand.shape for operand in operands))))
-        return constant(np.asarray(operation(*operands)))
-
-    return fold
-
-
 def mod(build: Builder, node: Node) -> Tensor:
+    """Of constant integers."""
     if np.any(node.indices(1) == 0):
         raise InputError("it divides by zero")
     if node.flag("fmod"):
@@ -88,22 +74,28 @@ def mod(build: Builder, node: Node) -> Tensor:
 
 
 def cast(build: Builder, node: Node) -> Tensor:
+    """Of what varies, to float32, float64 or its own type, as the identity. Of a constant, if no value is rounded or
+    overflows; it may also be truncated to integers, or cast to bool.
+    """
     return _converted(build, node, element_type(node.integer("to")))
 
 
 def cast_like(build: Builder, node: Node) -> Tensor:
+    """Of what varies, to float32, float64 or its own type, as the identity. Of a constant, if no value is rounded or
+    overflows; it may also be truncated to integers, or cast to bool.
+    """
     return _converted(build, node, node.tensor(1).dtype)
 
 
 def _converted(build: Builder, node: Node, dtype: np.dtype) -> Tensor:
-    """A cast to float32 rounds no more than any operator does, so over the reals it is the identity.
-
-    Of the other casts, only those that round nothing have a meaning, apart from truncation to an integer.
-    """
+    """Only casts that round nothing have a meaning over the reals, apart from truncation to an integer."""
     x = node.tensor(0)
     node.flag("saturate")  # these two concern only 8-bit floats
     node.choice("round_mode", ["up", "down", "nearest"])
-    if x.dtype.kind == dtype.kind == "f" and dtype.itemsize >= min(x.dtype.itemsize, 4 if x.terms else 8):
+    # A cast of variables to float32 rounds no more than any operator does.
+    if x.terms and dtype.kind == "f" and dtype.itemsize >= min(x.dtype.itemsize, 4):
+        return replace(x, dtype=dtype)
+    if x.dtype.kind == dtype.kind == "f" and dtype.itemsize >= x.dtype.itemsize:
         return replace(x, dtype=dtype)
     if not x.terms and isinstance(x.bias, np.ndarray):
         build.spend(x.size)

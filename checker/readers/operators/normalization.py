@@ -19,7 +19,10 @@ from checker.readers.operators.windows import image, per_channel
 
 
 def batch_normalization(build: Builder, node: Node) -> Tensor:
-    """(x - mean) * scale / sqrt(variance + epsilon) + shift"""
+    """Inference mode, with constant parameters.
+
+    (x - mean) * scale / sqrt(variance + epsilon) + shift
+    """
     node.number("momentum", 0.9)  # matters only in training
     if node.flag("training_mode") or node.results > 1:  # before opset 14, further outputs were the switch
         raise InputError("training_mode is not supported")
@@ -39,24 +42,27 @@ def batch_normalization(build: Builder, node: Node) -> Tensor:
 
 
 def layer_normalization(build: Builder, node: Node) -> Tensor:
+    """Squares, a root, a reciprocal and products."""
     x, axes = _trailing(node)
     y = product(build, _standardized(build, node, x, axes), build.broadcast(node.real(1), x.shape))
     return build.added(y, build.broadcast(node.real(2), x.shape)) if node.has(2) else y
 
 
 def rms_normalization(build: Builder, node: Node) -> Tensor:
+    """Squares, a root, a reciprocal and products."""
     x, axes = _trailing(node)
     return product(build, _over_rms(build, node, x, axes), build.broadcast(node.real(1), x.shape))
 
 
 def instance_normalization(build: Builder, node: Node) -> Tensor:
+    """Squares, a root, a reciprocal and products."""
     x = image(node)
     scale, shift = (per_channel(node.weights(position), x.shape) for position in (1, 2))
     return affine(build, _standardized(build, node, x, range(2, len(x.shape))), scale, shift)
 
 
 def scaler(build: Builder, node: Node) -> Tensor:
-    """(x - offset) * scale, along the last axis. The result is float32, whatever the input is."""
+    """`(x - offset) * scale` along the last axis, with both attributes given."""
     x = node.real(0)
     if len(x.shape) not in (1, 2):
         raise InputError(f"its input must be [samples, features] or [features], not {list(x.shape)}")

@@ -17,24 +17,31 @@ PADDING, OVERHANG = -1, -2  # the overhang of a last window lies beyond the padd
 
 
 def average_pool(build: Builder, node: Node) -> Tensor:
+    """The mean divides exactly. No window holds only padding."""
     x = image(node)
     table = _table(node, x)
-    counted = table >= (PADDING if node.flag("count_include_pad") else 0)
+    padding = node.flag("count_include_pad")
+    if padding and table.min() == OVERHANG and max(node.integers("dilations", [1])) > 1:
+        raise InputError("counting the padding of a dilated window that overhangs it is not supported: runtimes differ")
+    counted = table >= (PADDING if padding else 0)
     return average(build, x, table, counted.sum(-1))
 
 
 def global_average_pool(build: Builder, node: Node) -> Tensor:
+    """The mean divides exactly. No window holds only padding."""
     x = image(node)
     return reduced(build, x, range(2, len(x.shape)), keep=True, mean=True)
 
 
 def max_pool(build: Builder, node: Node) -> Tensor:
+    """A knock-out in each window, with one ReLU for each comparison. No window holds only padding."""
     x = image(node)
     node.flag("storage_order")  # concerns only the output of indices
     return knock_out(build, x, _table(node, x), Activation.RELU)
 
 
 def global_max_pool(build: Builder, node: Node) -> Tensor:
+    """A knock-out in each window, with one ReLU for each comparison. No window holds only padding."""
     x = image(node)
     return knock_out(build, x, table_of(x.shape, range(2, len(x.shape)), keep=True), Activation.RELU)
 

@@ -16,42 +16,52 @@ from checker.readers.nonlinear import affine, curve, knock_out, leaky
 
 
 def reduce_mean(build: Builder, node: Node) -> Tensor:
+    """A tensor of floats that is not empty, over constant axes."""
     return reduced(build, node.real(0), _axes(node, 18), keep=node.flag("keepdims", True), mean=True)
 
 
 def reduce_sum(build: Builder, node: Node) -> Tensor:
+    """A tensor of floats that is not empty, over constant axes."""
     return reduced(build, node.real(0), _axes(node, 13), keep=node.flag("keepdims", True), mean=False)
 
 
 def reduce_l1(build: Builder, node: Node) -> Tensor:
+    """A tensor of floats that is not empty, over constant axes."""
     return _total(build, node, leaky(build, node.real(0), np.array(-1.0)))
 
 
 def reduce_sum_square(build: Builder, node: Node) -> Tensor:
+    """A tensor of floats that is not empty, over constant axes."""
     return _total(build, node, curve(build, node.real(0), Activation.SQUARE))
 
 
 def reduce_l2(build: Builder, node: Node) -> Tensor:
+    """A tensor of floats that is not empty, over constant axes."""
     return curve(build, reduce_sum_square(build, node), Activation.SQRT)
 
 
 def reduce_max(build: Builder, node: Node) -> Tensor:
+    """A tensor of floats that is not empty, over constant axes."""
     return _joined(build, node, node.real(0), Activation.RELU)
 
 
 def reduce_min(build: Builder, node: Node) -> Tensor:
+    """A tensor of floats that is not empty, over constant axes."""
     return affine(build, _joined(build, node, affine(build, node.real(0), -1), Activation.RELU), -1)
 
 
 def reduce_log_sum_exp(build: Builder, node: Node) -> Tensor:
+    """A tensor of floats that is not empty, over constant axes."""
     return _joined(build, node, node.real(0), Activation.SOFTPLUS)
 
 
 def softmax(build: Builder, node: Node) -> Tensor:
+    """From `x - lse(x)`, where the log-sum-exp is a knock-out by `lse(a, b) = b + softplus(a - b)`."""
     return curve(build, log_softmax(build, node), Activation.EXP)
 
 
 def log_softmax(build: Builder, node: Node) -> Tensor:
+    """From `x - lse(x)`, where the log-sum-exp is a knock-out by `lse(a, b) = b + softplus(a - b)`."""
     x = build.shared(node.real(0))
     rows = table_of(x.shape, softmax_axes(node, len(x.shape)), keep=True)
     return build.subtracted(x, knock_out(build, x, rows, Activation.SOFTPLUS))

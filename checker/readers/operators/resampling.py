@@ -16,11 +16,14 @@ from checker.readers.node import Node, constant
 
 TRANSFORMS = ("half_pixel", "asymmetric", "align_corners", "pytorch_half_pixel", "half_pixel_symmetric")
 ROUNDINGS = ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")
-CLOSE = 2**20  # float32 may put a coordinate on either side of what is nearer than its size over this
 
 
 def upsample(build: Builder, node: Node) -> Tensor:
-    """Also Resize of opset 10, which differs only in that it may shrink."""
+    """Nearest or linear, with constant scales or sizes. No `antialias`, `tf_crop_and_resize` or
+    `keep_aspect_ratio_policy`.
+
+    Also Resize of opset 10, which differs only in that it may shrink.
+    """
     x, linear = node.real(0), node.choice("mode", ["nearest", "linear"]) == "linear"
     if node.opset < 9:
         given = constant(np.array(node.attribute("scales", AttributeProto.FLOATS), np.float32)).bias
@@ -33,6 +36,9 @@ def upsample(build: Builder, node: Node) -> Tensor:
 
 
 def resize(build: Builder, node: Node) -> Tensor:
+    """Nearest or linear, with constant scales or sizes. No `antialias`, `tf_crop_and_resize` or
+    `keep_aspect_ratio_policy`.
+    """
     if node.opset < 11:
         return upsample(build, node)
     x, linear = node.real(0), node.choice("mode", ["nearest", "linear"]) == "linear"
@@ -72,9 +78,11 @@ def _resampled(
         places = _coordinates(old, length, scale, transform)
         index = np.arange(x.size).reshape(x.shape)
         if rounding:
-            x = build.picked(
-                x, index.take(_nearest(places, rounding, _exact_in_floats(scale, transform)), axis, mode="clip")
-            )
+            rounded = Rational.of(_in_float32(old, length, scale, transform))
+            exact, run = (_nearest(where, rounding).clip(0, old - 1) for where in (places, rounded))
+            if not np.array_equal(exact, run):
+                raise InputError("neighbours that depend on rounding are not supported: runtimes differ on them")
+            x = build.picked(x, index.take(exact, axis))
             continue
         inside = np.clip(places.ints, 0, (old - 1) * places.denominator)
         below, part = (inside // places.denominator).astype(int), inside % places.denominator
@@ -120,15 +128,25 @@ def _coordinates(old: int, new: int, scale: Ratio, transform: str) -> Rational:
     return Rational((2 * steps + 1) * bottom - top, 2 * top)
 
 
-def _exact_in_floats(scale: Ratio, transform: str) -> bool:
-    return (scale[1] // math.gcd(*scale)).bit_count() == 1 and transform not in (
-        "align_corners",
-        "half_pixel_symmetric",
-    )
-
-
-def _nearest(places: Rational, rounding: str, exact: bool) -> np.ndarray:
-    half = places.like(np.array(places.denominator)).halved()
+def _nearest(places: Rational, rounding: str) -> np.ndarray:
+    half = Rational(np.array(1), 2)
     moved = {"round_prefer_floor": places - half, "round_prefer_ceil": places + half}.get(rounding, places)
     up = rounding in ("round_prefer_floor", "ceil")
     return (-(-moved.ints // moved.denominator) if up else moved.ints // moved.denominator).astype(int)
+
+
+def _in_float32(old: int, new: int, scale: Ratio, transform: str) -> np.ndarray:
+    """The coordinates as a runtime computes them."""
+    steps, factor = np.arange(new, dtype=np.float32), np.float32(scale[0]) / np.float32(scale[1])
+    if new == 1 and transform in ("align_corners", "pytorch_half_pixel"):
+        return steps
+    match transform:
+        case "asymmetric":
+            return steps / factor
+        case "align_corners":
+            return steps * (old - 1) / (new - 1)
+        case "tf_half_pixel_for_nn":
+            return (steps + 0.5) / factor
+        case "half_pixel_symmetric":
+            return old / 2 * (1 - new / (factor * old)) + (steps + 0.5) / factor - 0.5
+    return (steps + 0.5) / factor - 0.5

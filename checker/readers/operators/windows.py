@@ -69,6 +69,7 @@ def sliding(node: Node, lengths: Shape, kernel: Sequence[int], ceil: bool = Fals
 
 
 def conv(build: Builder, node: Node) -> Tensor:
+    """Constant weights and bias. Any number of axes, groups, strides, dilations and padding."""
     x, weights, groups = _operands(node)
     axes = tuple(axis for axis, _ in sliding(node, x.shape[2:], weights.shape[2:]))
     linear = _checked(Convolution(x.shape[0], x.shape[1], weights.shape[0], groups, axes), weights)
@@ -80,7 +81,10 @@ def conv(build: Builder, node: Node) -> Tensor:
 
 
 def conv_transpose(build: Builder, node: Node) -> Tensor:
-    """The transpose of the convolution that leads from this node's output to its input."""
+    """Constant weights and bias. Any number of axes, groups, strides, dilations and padding.
+
+    The transpose of the convolution that leads from this node's output to its input.
+    """
     x, weights, groups = _operands(node)
     rank = len(x.shape) - 2
     mode, declared = _declared(node, x.shape[2:], weights.shape[2:])
