@@ -32,17 +32,29 @@ def in_use(run: Run, techniques: Iterable[Technique] = ON_NEURONS + ON_CONJUNCTI
     return [each for each in techniques if run.options.uses(each, scheduled=False) and applies(each, graph)]
 
 
-def folding(run: Run, plan: Iterable[Strategy]) -> Iterator[Strategy]:
-    """The solvers work on a fold, so a network that would do without one gets one for them."""
+def assisted(run: Run, plan: Iterable[Strategy]) -> Iterator[Strategy]:
+    """The plan, with more attempts if a solver is in use.
+
+    One round without it comes first, since that proves many properties. And it works on a fold, so a network that would
+    do without one gets one.
+    """
+    probed = not in_use(run)
     for strategy in plan:
-        if strategy.rooting is Rooting.AT_EACH_NODE and in_use(run):
-            yield replace(strategy, rooting=Rooting.FOLD)
+        if not probed and strategy.patience:
+            probed = True
+            yield replace(strategy, patience=0)
+            if strategy.rooting is Rooting.AT_EACH_NODE:
+                yield replace(strategy, rooting=Rooting.FOLD)
         yield strategy
+
+
+def in_attempt(run: Run, strategy: Strategy, techniques: Iterable[Technique]) -> list[Technique]:
+    return in_use(run, techniques) if strategy.rooting is Rooting.FOLD and strategy.patience else []
 
 
 def close_by_solver(run: Run, tree: Tree) -> None:
     """Takes what it can off the frontier of a tree that has just been planted."""
-    if tree.strategy.rooting is Rooting.FOLD and (techniques := in_use(run, ON_CONJUNCTIONS)):
+    if techniques := in_attempt(run, tree.strategy, ON_CONJUNCTIONS):
         from verifier.milp.direct import close_conjunctions  # few runs need it
 
         close_conjunctions(run, tree, techniques)

@@ -7,7 +7,7 @@ import numpy as np
 
 from checker.certificate import Part
 from checker.graph import Array
-from verifier.search.assistance import ON_NEURONS, in_use, other_activations
+from verifier.search.assistance import ON_NEURONS, in_attempt, other_activations
 from verifier.search.run import Run
 from verifier.search.shaving import Shaver
 from verifier.search.strategy import Rooting, Strategy, free_inputs
@@ -38,7 +38,7 @@ def shavers(run: Run, strategy: Strategy) -> list[root.Shaver]:
     graph, found = run.subject.problem.graph, list[root.Shaver]()
     if strategy.shave_splits and not other_activations(graph):
         found.append(Shaver(graph, strategy, run.workers))
-    if techniques := in_use(run, ON_NEURONS):
+    if techniques := in_attempt(run, strategy, ON_NEURONS):
         from verifier.milp.backends import Backends  # few runs need these
         from verifier.milp.stabilising import Stabiliser
 
