@@ -1,7 +1,7 @@
 """The question that a certificate answers, read from the user's files."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from checker.errors import InputError
 from checker.formula import Formula
 from checker.graph import Graph
 from checker.joined import joined
+from checker.logits import by_logits
 from checker.readers.model import Model
 from checker.readers.vnnlib import Property, read_property
 from checker.region import hull
@@ -39,8 +40,11 @@ class Problem:
                 "declare the tensors real to ask about the reals"
             )
         formula, ties = tied(property.formula, property.networks)
-        graphs = [model.graph for model in models]
-        graph = joined(property.networks, graphs, ties) if len(graphs) > 1 else graphs[0]
+        if len(models) == 1:
+            graph = by_logits(models[0], formula)
+        else:
+            graphs = [_part(model, n.y, formula, ties) for model, n in zip(models, property.networks, strict=True)]
+            graph = joined(property.networks, graphs, ties)
         return Problem(tuple(models), property, graph, formula, *hull(formula, property.networks), ties)
 
     def limits(self, cases: frozenset[int]) -> tuple[list[Decimal], list[Decimal]]:
@@ -52,6 +56,16 @@ class Problem:
             for index, limit in case.upper.items():
                 upper[index] = min(upper[index], limit)
         return lower, upper
+
+
+def _part(model: Model, outputs: range, formula: Formula, ties: Ties) -> Graph:
+    """One of several networks can be read on its logits only if its outputs meet nothing but each other."""
+    atoms = [atom for atom in formula.atoms if any(j in outputs for j in atom.outputs)]
+    fed = any(kind == "Y" and j in outputs for value in ties.values.values() for kind, j in value.coefficients)
+    if fed or any(j not in outputs for atom in atoms for j in atom.outputs):
+        return model.graph
+    own = [replace(atom, outputs={j - outputs.start: c for j, c in atom.outputs.items()}) for atom in atoms]
+    return by_logits(model, Formula(formula.inputs, len(outputs), own, [], []))
 
 
 def read_problem(model: Files, property: Path, outputs: Sequence[str] | None = None) -> Problem:

@@ -8,6 +8,8 @@ import onnx
 import pytest
 
 from checker.errors import InputError
+from checker.graph import Activation
+from checker.problem import read_problem
 from checker.report import Outcome
 from tests.models import SHARED, Net, mlp, run_onnxruntime
 from tests.queries import box, network, query, same
@@ -141,6 +143,24 @@ def test_a_certificate_names_each_model(loop, tmp_path):
     del document["header"]["models"][0]
     certificate.write_text(json.dumps(document))
     assert "other networks" in check_proof(certificate).reason
+
+
+@pytest.mark.parametrize(
+    ("conditions", "softmaxes"),
+    [
+        (["(== P[0,1] Q[0,1])", "(> U[0,0] U[0,1])", "(< V[0,0] V[0,1])"], set()),
+        (["(== P[0,1] Q[0,1])", "(> U[0,0] U[0,1])", "(< V[0,0] 0.4)"], {"b"}),
+        (["(== P[0,1] Q[0,1])", "(> U[0,0] V[0,0])"], {"a", "b"}),
+        (["(== U[0,1] Q[0,1])", "(< V[0,0] V[0,1])"], {"a"}),
+    ],
+)
+def test_logits_stand_in_only_for_outputs_that_are_ranked_among_themselves(tmp_path, conditions, softmaxes):
+    net = Net()
+    net.op("Softmax", net.input(1, 2))
+    networks = [network("a", {"P": (1, 2)}, {"U": (1, 2)}), network("b", {"Q": (1, 2)}, {"V": (1, 2)}, "(equal-to a)")]
+    (tmp_path / "q.vnnlib").write_text(query(networks, [*box("P", 2, 0.0, 1.0), *same("P", "Q", [0]), *conditions]))
+    blocks = read_problem(net.save(tmp_path / "m.onnx"), tmp_path / "q.vnnlib").graph.blocks
+    assert {block.name[0] for block in blocks if block.activation is not Activation.IDENTITY} == softmaxes
 
 
 @pytest.fixture
