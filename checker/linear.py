@@ -129,7 +129,9 @@ def _fans(results: np.ndarray, operands: np.ndarray) -> list[Fan]:
 
 
 def _gathered(fans: list[Fan], size: int, weights: Array, x: Array) -> Array:
-    features = x.T.reshape(-1).reshape(x.shape[1], len(x))  # contiguous, in either library
+    features = x.T
+    if len(weights) > len(features):  # entries are read more than once, which repays a contiguous copy
+        features = features.reshape(-1).reshape(features.shape)
     result = zeros((size, len(x)), weights, x)
     for results, operands, entries in fans:
         if entries.shape[1] == 1:

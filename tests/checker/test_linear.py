@@ -13,6 +13,7 @@ MAPS = {
     "axis": (AxisProduct(2, 3, 4, 2, 3), (2, 2, 4)),
     "scale": (Scale(5), (5,)),
     "sparse": (Sparse(5, 4, np.array([0, 0, 3, 3, 3, 1, 0]), np.array([1, 1, 0, 1, 3, 3, 1])), (7,)),
+    "gather": (Sparse(5, 4, np.array([4, 0, 2]), np.array([0, 3, 3])), (3,)),
     "convolution": (GROUPED, (6, 2, 2, 3)),
     "line": (Convolution(1, 2, 3, 1, (Axis(8, 2, 2, stride=4),)), (3, 2, 2)),
     "transposed": (Transposed(GROUPED), (6, 2, 2, 3)),
