@@ -41,6 +41,7 @@ class Summer:
         """Calls `add` with the advice for each chunk. The sums reach only the blocks before the given one."""
         system, count = self.view.system, len(node)
         tangents = tangent_table(system, step.tangents, count, rule)
+        offsets = offset_table(system, step.offsets, count, rule)
         for block, frame in enumerate(self.view.before(before)):
             if frame.activation is Activation.RELU and block not in self.chords:
                 self.chords[block] = chord(frame)
@@ -48,11 +49,7 @@ class Summer:
                     self.node_slopes[block] = with_slopes(self.chords[block], None, *self.slopes[block])
             if frame.curve is not None and block < before and block not in tangents:
                 _ = frame.curve.gaps  # before the threads need them
-        tables = (
-            slope_table(system, step.slopes, count, rule),
-            tangents,
-            offset_table(system, step.offsets, count, rule),
-        )
+        tables = slope_table(system, step.slopes, count, rule), tangents, offsets
         size = max(CHUNK_SUMS, CHUNK_ENTRIES // max(1, *map(len, system.variables[:before])))
         if not isinstance(system.arithmetic.place(np.zeros(0)), np.ndarray):
             size *= GPU_CHUNKS

@@ -9,9 +9,29 @@ from checker.errors import Rejected
 from checker.graph import Block, Graph, Term
 from checker.linear import Dense, Scale, Sparse
 from checker.rational import Rational
+from checker.report import Outcome
 from checker.witness import violates
-from tests.certificates import batch, bounds, fold, offsets, pack, refute, shave, split, splits, sums, table, tighten
+from tests.certificates import (
+    WIRE,
+    batch,
+    bounds,
+    check_document,
+    document,
+    fold,
+    instance,
+    offsets,
+    pack,
+    refute,
+    shave,
+    split,
+    splits,
+    sums,
+    table,
+    tighten,
+    y,
+)
 from tests.checker.curves.functions import FUNCTIONS, A, box_of, chain, mp, problem, replayed, tangents
+from tests.models import Net
 
 ONE = [[1]], [0]
 
@@ -165,6 +185,18 @@ def test_nothing_is_proved_of_a_model_that_is_undefined_or_overflows(activation,
 @pytest.mark.parametrize("activation", [A.RECIPROCAL, A.LOG, A.SQRT, A.EXP])
 def test_the_same_steps_prove_it_inside_the_domain(activation, name):
     assert failure(problem(harmless(activation), [(0.5, 1)], ">=", 1), ATTEMPTS[name]) is None
+
+
+def test_a_file_that_divides_by_zero_in_the_region_is_not_proved(tmp_path):
+    """sigmoid(1 / x) is below 2 wherever it is defined."""
+    net = Net()
+    net.op("Sigmoid", net.op("Div", [1.0], net.input(1, 1)))
+    model, steps, outcomes = net.save(tmp_path / "quotient.onnx"), [batch([0], intervals=True, refute=sums())], []
+    for box in (1, 2), (0, 2):
+        _, property = instance(WIRE, y(">=", 2), box=[box]).write(tmp_path)
+        report = check_document(document(model, property, steps))
+        outcomes.append((report.outcome, "domain of reciprocal" in (report.reason or "")))
+    assert outcomes == [(Outcome.PROVED, False), (Outcome.REJECTED, True)]
 
 
 # y = 1 / (x - x + 1/2), whose divisor the intervals on [-1, 1] put in [-3/2, 5/2]. It is variable 3.
