@@ -116,6 +116,13 @@ def test_a_written_sum_decides_a_rational_tie(activation, box, slope, least):
     assert "not contradictory" in failure(problem(graph, [box], "<=", least), steps)
 
 
+def test_a_coefficient_that_rounds_to_zero_is_paid_for():
+    """The second square adds up to 2^-6."""
+    graph = chain((np.eye(2), [0, 0], A.SQUARE), ([[1, 2.0**-26]], [0]))
+    question = problem(graph, [(0, 0), (0, 1024)], ">=", 2.0**-6)
+    assert "not contradictory" in failure(question, [batch([0], refute=sums())])
+
+
 BAD_TANGENTS = {
     "for an input": (tangents({0: [1]}), "neither a curve's"),
     "for no variable": (tangents({3: [1]}), "does not exist"),
