@@ -5,6 +5,7 @@ Then d has a box, and for an equality it is 0. Whatever e is, this is only a cha
 be computed before x. The choice of ties therefore decides how hard the problem is, and never its answer.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal, DecimalException, localcontext
@@ -44,16 +45,14 @@ def _choose(formula: Formula, networks: tuple[Network, ...]) -> Ties:
     for atom, width in _bands(formula):
         side = _substituted(atom, values)
         sources = set().union(*(needs[owner[v]] for v in side.coefficients if v[0] == "Y"))
-        owners = [owner[v] for v in side.coefficients]
+        owners = Counter(owner[v] for v in side.coefficients)
         candidates = []
-        for v in side.coefficients.keys() - read:
-            if v[0] == "X" and owner[v] not in sources:
+        for v in side.coefficients:
+            if v[0] == "X" and v not in read and owner[v] not in sources:
                 low, high = formula.cases[0].lower.get(v[1]), formula.cases[0].upper.get(v[1])
                 if low is None or high is None:
                     candidates.append((True, v))
-                elif owners.count(owner[v]) == 1 and width * side.denominator < abs(side.coefficients[v]) * (
-                    high - low
-                ):
+                elif owners[owner[v]] == 1 and width * side.denominator < abs(side.coefficients[v]) * (high - low):
                     candidates.append((False, v))  # its own box says less than the tie does
         if candidates:
             _, v = max(candidates)
