@@ -183,7 +183,11 @@ class Batch(Part):
 
     rule: Literal["batch"]
     nodes: Packed = Field(description="int32")
+    precise: bool = Field(default=False, description="Whether narrow blocks get a second limb, as wide ones do.")
     intervals: bool = Field(default=False, description="Whether each block is first narrowed by interval arithmetic.")
+    generators: Packed | None = Field(
+        default=None, description="int32 [generators, nodes]: of affine forms that narrow each block too"
+    )
     slopes: Slopes | None = Field(default=None, description="For each node. By default, the chords'.")
     tighten: list[PackedTighten] = Field(default=[], description="By ascending block.")
     refute: PackedRefute | None = None

@@ -109,7 +109,8 @@ class Check:
         models = read_models(paths, property, header.outputs)
         for name, model in zip(file_names(property), models, strict=True):
             require_same(recorded[name], model, paths[name])
-        self.header, self.problem, self.pool, self.place = header, Problem.of(models, property), pool, place
+        self.header, self.pool, self.place = header, pool, place
+        self.problem = Problem.of(models, property).balanced(header.balance)
         read = tuple(ModelRead(name, path, recorded[name].sha256) for name, path in paths.items())
         self.report = Report(Outcome.REJECTED, read, property_path, property.sha256, tuple(header.outputs))
 

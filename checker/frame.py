@@ -94,7 +94,7 @@ def beyond(arithmetic: Arithmetic, ends: Sequence[Tensor], first: Tensor) -> Int
 
 
 def is_wide(system: System, block: int) -> bool:
-    return len(system.variables[block]) * (CURVED_SHARE if system.curved else 1) >= SECOND_LIMB
+    return system.precise or len(system.variables[block]) * (CURVED_SHARE if system.curved else 1) >= SECOND_LIMB
 
 
 def frame(system: System, block: int, box: Interval, centre: Interval | None) -> Frame:

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
+from checker.balance import MAX_EXPONENT
 from checker.certificate import Number, Part, Step
 
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
@@ -27,6 +28,9 @@ class Header(Part):
     models: list[ModelFile] = Field(min_length=1, description="One for each network that is not equal-to another.")
     outputs: list[str] = Field(default=[], description="The tensors that stand in for each model's own outputs.")
     property: File
+    balance: list[Annotated[int, Field(ge=-MAX_EXPONENT, le=MAX_EXPONENT)]] = Field(
+        default=[], description="For each block of products, the power of two that moves to its first operand."
+    )
     point: list[Number] | None = Field(
         default=None,
         description="For sat, the witness. For unsat, an input of the region; by default its box's lower corner.",

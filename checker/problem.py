@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from checker.balance import balanced
 from checker.binding import Files, by_network, read_models, require_fit
 from checker.errors import InputError
 from checker.formula import Formula
@@ -30,6 +31,7 @@ class Problem:
     lower: list[Decimal]  # a box around the input region
     upper: list[Decimal]
     ties: Ties = field(default_factory=Ties)
+    balance: tuple[int, ...] = ()  # by which the graph's products have been rescaled
 
     @staticmethod
     def of(models: Sequence[Model], property: Property) -> "Problem":
@@ -46,6 +48,9 @@ class Problem:
             graphs = [_part(model, n.y, formula, ties) for model, n in zip(models, property.networks, strict=True)]
             graph = joined(property.networks, graphs, ties)
         return Problem(tuple(models), property, graph, formula, *hull(formula, property.networks), ties)
+
+    def balanced(self, exponents: Sequence[int]) -> "Problem":
+        return replace(self, graph=balanced(self.graph, exponents), balance=tuple(exponents)) if exponents else self
 
     def limits(self, cases: frozenset[int]) -> tuple[list[Decimal], list[Decimal]]:
         """The exact box of the inputs where these cases hold. The bounds of case 0 are in the hull already."""

@@ -64,6 +64,7 @@ class System:
     variables: list[np.ndarray]  # each block's, by their numbers in the graph, ascending: a fold drops some
     first_output: int
     curved: bool  # whether any block has a shape
+    precise: bool = False  # whether every block is treated as a wide one
 
     @staticmethod
     def of(graph: Graph, arithmetic: Arithmetic) -> "System":

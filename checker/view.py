@@ -50,8 +50,13 @@ class View:
         return self.centres[block]
 
     def narrow_by_intervals(self, block: int) -> None:
-        low, high = interval(self.system.arithmetic, self.system.blocks[block], self.before(block), self.centre(block))
-        least, most, good = low.floor(), high.ceil(), self.reaches(block)[:, None]
+        self.narrow(
+            block, interval(self.system.arithmetic, self.system.blocks[block], self.before(block), self.centre(block))
+        )
+
+    def narrow(self, block: int, box: Interval) -> None:
+        """To a box that follows from the earlier frames, at the nodes that have them."""
+        least, most, good = box[0].floor(), box[1].ceil(), self.reaches(block)[:, None]
         if not good.all():
             least, most = np.where(good, least, -np.inf), np.where(good, most, np.inf)
         self.nodes.narrow(block, least, most)

@@ -25,6 +25,7 @@ from verifier.proof.writer import Proof
 from verifier.result import Progress, Result, Statistics, Verdict
 from verifier.search.run import Run
 from verifier.search.solver import Solver
+from verifier.theory.balance import balance
 from verifier.trace import traced
 
 
@@ -80,6 +81,7 @@ def verify_subject(
 ) -> Result:
     statistics, limit = Statistics(read_seconds=clock.elapsed()), clock.limit
     with workers(options.threads, clock.check) as pool, np.errstate(all="ignore"):
+        subject = replace(subject, problem=subject.problem.balanced(balance(subject.problem)))
         judge = Judge(subject.problem, clock)
         result, certificate = decide(Run(subject, options, pool, clock, judge, statistics, progress))
         if certificate is not None:

@@ -1,6 +1,7 @@
 """Packed Farkas vectors at a batch of nodes, added up in limbs."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from threading import Lock
 from typing import TypeVar
 
@@ -14,6 +15,7 @@ from checker.graph import Activation
 from checker.nodes import Nodes
 from checker.rules.clip import clip
 from checker.rules.cuts import CutCosts
+from checker.rules.forms import Forms
 from checker.rules.splits import packed_split
 from checker.rules.written import no_contradiction
 from checker.theory import Remainder, Theory
@@ -61,12 +63,18 @@ class Summer:
 
 def batch(theory: Theory, step: Batch, nodes: Nodes, workers: Workers) -> Remainder:
     system = theory.packed
-    summer = Summer(View(system, nodes), workers, slope_table(system, step.slopes, len(nodes.ids), "tighten"))
-    done = 1
+    summer = Summer(
+        View(replace(system, precise=step.precise), nodes),
+        workers,
+        slope_table(system, step.slopes, len(nodes.ids), "tighten"),
+    )
+    done, forms = 1, None if step.generators is None else Forms(summer.view, step.generators, workers)
 
     def narrow_by_intervals(stop: int) -> int:
         for block in range(done, stop) if step.intervals else ():
             summer.view.narrow_by_intervals(block)
+            if forms is not None:
+                forms.narrow(block)
         return stop
 
     for sums in step.tighten:
@@ -75,7 +83,7 @@ def batch(theory: Theory, step: Batch, nodes: Nodes, workers: Workers) -> Remain
             raise Rejected("tighten", "the variables are not those of one hidden block, or the blocks do not ascend")
         ((block, (_, columns)),) = located.items()
         done = narrow_by_intervals(block + 1)
-        tighten(summer, sums, block, columns)
+        tighten(summer, sums, block, columns, screened=forms is not None)
     narrow_by_intervals(len(system.blocks))
     best = refute(theory, summer, step.refute) if step.refute else np.full(len(nodes.ids), -np.inf)
 
@@ -100,15 +108,20 @@ def unrefuted(theory: Theory, value: float, framed: int) -> str:
     return no_contradiction(value) if value > -np.inf else "it is neither split nor refuted"
 
 
-def tighten(summer: Summer, step: PackedTighten, block: int, columns: np.ndarray) -> None:
+def tighten(summer: Summer, step: PackedTighten, block: int, columns: np.ndarray, screened: bool) -> None:
+    """If the boxes have been `screened` by forms, a ReLU that they show stable gets no sums at the default slopes."""
     view = summer.view
     sides = unpack(step.sides, "u1", (len(view.nodes.ids), len(columns), 2)) != 0
+    advised = step.slopes or step.tangents or step.offsets or summer.slopes
+    if screened and not advised and view.system.blocks[block].activation is Activation.RELU:
+        low, high = (end[:, columns, None] for end in view.nodes.boxes[block])
+        sides &= (low < 0) & (high > 0)
     node, place, side = sides.nonzero()
     column, upper = columns[place], side == 1
     if not len(node):
         return
     view.centre(block)  # before the threads need it
-    if step.slopes or step.tangents or step.offsets or summer.slopes:
+    if advised:
 
         def add(advice: Sloped) -> np.ndarray:
             return view.bound_variables(block, advice.node, column[advice.sums], upper[advice.sums], advice)
@@ -134,7 +147,7 @@ def refute(theory: Theory, summer: Summer, step: PackedRefute) -> np.ndarray:
     floats = unpack(step.multipliers, "<f4", (len(node), len(atoms)))
     theory.require_atoms(view.nodes, node, atoms, floats)
     multipliers, _, _ = system.arithmetic.multipliers([system.arithmetic.lift(floats)], None)
-    head = theory.atom_rows(system, tuple(atoms))
+    head = theory.atom_rows(theory.packed, tuple(atoms))
     constants = view.atom_constants(head)
     cuts = CutCosts(theory, view, step.cuts, node) if step.cuts else None
     width = len(system.variables[0]) if step.clip else 0

@@ -10,7 +10,7 @@ import numpy as np
 
 from verifier.milp.backends import Backends
 from verifier.milp.encoding import Encoding, Functions, Relus
-from verifier.theory.backsub import chords
+from verifier.theory.curves import chords
 
 NODES = 100  # for each MIP
 

@@ -16,7 +16,7 @@ from verifier.milp.backends import Backends
 from verifier.milp.encoding import Encoding
 from verifier.proof.shaved import Forest
 from verifier.search.bounding import FLOAT_NOISE, LIMB_NOISE
-from verifier.theory.backsub import chords
+from verifier.theory.curves import chords
 
 CLEAR = 1e-7  # a share of a box, above which a column of the LP is not 0
 NEGLIGIBLE = 1e-9  # of the functions' range, for an offset times its neuron's width

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from checker.arrays import host
+from checker.arrays import host, take
 from checker.certificate import (
     SLOPE_ONE,
     Batch,
@@ -19,11 +19,15 @@ from checker.certificate import (
     Part,
     Shave,
     Slopes,
+    Tangents,
     unpack,
 )
 from checker.graph import Array, Graph
 from verifier.search.bounding import Bounded
+from verifier.theory.curves import LINEAR
+from verifier.theory.dual import tangents
 from verifier.theory.floats import places
+from verifier.theory.forward import Sweep
 from verifier.theory.network import Network
 from verifier.theory.root import Claims
 
@@ -41,6 +45,11 @@ def slopes(variables: np.ndarray, values: Array) -> Slopes:
     )
 
 
+def packed_tangents(found: tuple[np.ndarray, np.ndarray] | None) -> Tangents | None:
+    """From variables, and values [sums, variables]."""
+    return found and Tangents(variables=pack(found[0]), values=pack(found[1].T, "<f4"))
+
+
 def offsets(sums: np.ndarray, variables: np.ndarray, values: np.ndarray) -> Offsets:
     order = np.lexsort((variables, sums))
     return Offsets(sums=pack(sums[order]), variables=pack(variables[order]), values=pack(values[order], "<f4"))
@@ -52,7 +61,10 @@ def root_steps(claims: list[Claims | list[Part]]) -> Iterator[Part]:
     for part in [*claims, []]:
         if isinstance(part, Claims):
             sloped = part.slopes and slopes(*part.slopes)
-            tighten.append(PackedTighten(variables=pack(part.variables), sides=pack(part.sides, "u1"), slopes=sloped))
+            variables, sides = pack(part.variables), pack(part.sides, "u1")
+            tighten.append(
+                PackedTighten(variables=variables, sides=sides, slopes=sloped, tangents=packed_tangents(part.tangents))
+            )
         else:
             yield Batch(rule="batch", nodes=pack(np.zeros(1)), intervals=True, tighten=tighten, stay=pack(np.zeros(1)))
             yield from part
@@ -63,6 +75,17 @@ def opened(step: Part) -> int:
     """How many nodes a step of the root adds."""
     part = step.split if isinstance(step, Batch) else step
     return len(unpack(part.children, "<i4")) if isinstance(part, PackedSplit | Shave) else 0
+
+
+def root_sweep(swept: Sweep) -> Batch:
+    return Batch(
+        rule="batch",
+        nodes=pack(np.zeros(1)),
+        precise=True,
+        intervals=True,
+        generators=pack(swept.generators),
+        stay=pack(np.zeros(1)),
+    )
 
 
 def fold_step(keep: np.ndarray, graph: Graph) -> Fold:
@@ -90,7 +113,9 @@ def batch_step(
     return Batch(
         rule="batch",
         nodes=pack(bounded.domains.ids),
-        intervals=bool(bounded.tightened) or bounded.strategy.clipping,
+        precise=bounded.strategy.precise,
+        intervals=bool(bounded.tightened or bounded.swept) or bounded.strategy.clipping,
+        generators=pack(bounded.swept.generators) if bounded.swept and len(bounded.swept.generators) else None,
         slopes=slopes(np.concatenate([variables[k] for k in passed]), np.concatenate(values, 1)) if passed else None,
         tighten=tighten,
         refute=refutation(network, bounded, atoms),
@@ -107,7 +132,12 @@ def refutation(network: Network, bounded: Bounded, atoms: tuple[int, ...]) -> Pa
 def sums(network: Network, bounded: Bounded, atoms: tuple[int, ...], nodes: Array, places: Array) -> PackedRefute:
     """The bounds of these nodes, which have these places in the step."""
     hidden, domains, bound = network.variables[network.inputs :], bounded.domains, bounded.bound
-    values = host(domains.neurons[nodes] * -bounded.boxes.side[nodes])
+    values = host(domains.neurons[nodes] * -take(bounded.boxes.side, nodes))
+    for k, span in network.bent.items():
+        if network.layers[k].activation in LINEAR:
+            lines = bound.planes.lines[k]
+            values[:, span] = host(lines.c[nodes] * (lines.slope[nodes] - 1))
+    relus = np.flatnonzero(host(network.relu & (bound.met[nodes] != 0).any(0) if network.bent else network.relu))
     cuts = None
     if bound.priced is not None and (weights := host(bound.priced.weights[nodes])).any():
         used, values = weights.any(0), values + host(bound.shift[nodes])
@@ -119,6 +149,7 @@ def sums(network: Network, bounded: Bounded, atoms: tuple[int, ...], nodes: Arra
         multipliers=pack(bounded.objective.multipliers(network.device, domains.logits)[nodes], "<f4"),
         cuts=cuts,
         clip=(bounded.strategy.retighten or bounded.strategy.clipping) and not bounded.closed[nodes].all(),
-        slopes=slopes(hidden, bound.slope[nodes]),
+        slopes=slopes(hidden[relus], host(bound.slope[nodes])[:, relus]),
+        tangents=packed_tangents(tangents(network, bound, nodes)),
         offsets=offsets(sums, hidden[columns], values[sums, columns]) if len(sums) else None,
     )

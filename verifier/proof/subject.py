@@ -42,6 +42,7 @@ class Subject:
             ],
             outputs=list(self.outputs),
             property=File(path=relative(self.property), sha256=self.problem.property.sha256),
+            balance=list(self.problem.balance),
             **more,
         )
 

@@ -14,7 +14,7 @@ from verifier.search.bounding import Bounded, bound_nodes
 from verifier.search.frontier import Domains
 from verifier.search.goals import Goals
 from verifier.search.strategy import Strategy
-from verifier.theory.backsub import chords
+from verifier.theory.curves import chords
 from verifier.theory.network import Network
 
 RELEASE = 0.3  # of the other phase's range: how far z is expected to move, once its split is gone

@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 
 from checker.arrays import negative, positive, take
 from checker.graph import Array
+from verifier.search.blame import blamable, split_by_blame
 from verifier.search.bounding import Bounded
 from verifier.theory.dual import Batched, evaluate
 from verifier.theory.network import Network, shifted
+from verifier.theory.unfolded import OperatorNetwork
 
 RELU_WEIGHT = 0.5  # of a ReLU's error against an input's blame. An input split also tightens all hidden bounds.
 
@@ -18,8 +20,9 @@ class Decisions(Batched):
 
 
 def relaxation_errors(bounded: Bounded) -> Array:
-    """The most that each ReLU's relaxation can cost the bound."""
-    return abs(bounded.bound.met) * bounded.boxes.intercept
+    """The most that each neuron's relaxation can cost the bound."""
+    errors = abs(bounded.bound.met) * bounded.boxes.intercept
+    return blamable(bounded, errors) if bounded.boxes.envelopes else errors
 
 
 def decide(network: Network, bounded: Bounded, nodes: Array) -> Decisions:
@@ -27,6 +30,8 @@ def decide(network: Network, bounded: Bounded, nodes: Array) -> Decisions:
     device, inputs = network.device, network.inputs
     if not len(nodes):
         return Decisions(nodes, device.zeros(0))
+    if isinstance(network, OperatorNetwork) and (network.bent or bounded.swept):
+        return Decisions(*split_by_blame(network, bounded, relaxation_errors(bounded), nodes))
     if bounded.strategy.choose is not None:
         return Decisions(inputs + bounded.strategy.choose(network, bounded, nodes), device.zeros(len(nodes)))
     if not bounded.tightened:

@@ -17,6 +17,8 @@ from verifier.theory.network import Network
 
 MAX_STALLS = 8  # rounds of ascent for a node that no split would help, before it is left to the LP
 FEW_ALTERNATIVES = 4  # for each case in the formula: up to so many, disjunctions are opened before any split
+FIRST_TILT = 0.05  # how far outside its range an envelope's parameter starts after a split
+UNBOUNDED = 1e30  # the gap of a node that has no bound
 LEADS = 16  # from one batch
 
 
@@ -49,7 +51,7 @@ def expand(
     bounded = bound_nodes(network, domains, objective, strategy, steps, cuts)
     bounded = replace(bounded, domains=replace(bounded.domains, gap=-bounded.bound.value))
     domains, alternatives = bounded.domains, device.array(goals.alternatives(numbers))
-    hopeless = ~(relaxation_errors(bounded).sum(1) > bounded.margin)
+    hopeless = ~(relaxation_errors(bounded).sum(1) > xp.nan_to_num(bounded.margin))
     undecided = ~bounded.closed & (alternatives > 0)
     (many,) = xp.where(undecided & (alternatives > FEW_ALTERNATIVES) & ~hopeless)
     if len(many):  # splits may close these without opening anything, unless their atoms can be met
@@ -72,7 +74,7 @@ def expand(
         host(domains.ids[stuck]).tolist(),
         leads(network, bounded, xp.where(ready)[0]),
         float(domains.share[bounded.closed].sum()),
-        float(xp.where(bounded.closed, 0, -bounded.bound.value).max()),
+        float(xp.where(bounded.closed, 0, xp.nan_to_num(-bounded.bound.value, nan=UNBOUNDED)).max()),
     )
 
 
@@ -88,6 +90,10 @@ def halves(network: Network, bounded: Bounded, nodes: Array, decisions: Decision
     parent, neuron = nodes[on_relu], variable[on_relu] - network.inputs
     met, slope = positive(bounded.bound.met[parent, neuron]), bounded.bound.slope[parent, neuron]
     children.neurons[2 * on_relu, neuron], children.neurons[2 * on_relu + 1, neuron] = met * slope, met * (1 - slope)
+    if network.bent:  # any other neuron's parameter starts just outside its range, on the side of the split
+        (other,) = xp.where(device.array(network.among(lambda layer: layer.bent))[neuron])
+        for side, start in (0, 1 + FIRST_TILT), (1, -FIRST_TILT):
+            children.neurons[2 * on_relu[other] + side, neuron[other]] = start
     ids = first_id + device.arange(2 * len(nodes))
     return replace(children, ids=ids, share=children.share / 2, stalls=children.stalls * 0)
 
@@ -96,14 +102,14 @@ def attained(network: Network, bounded: Bounded, nodes: Array) -> tuple[Array, A
     """The input at which each node's bound is attained, and the excess of its worst atom in the network there."""
     xp, inputs = network.device.xp, network.inputs
     low, high = bounded.domains.low[nodes, :inputs], bounded.domains.high[nodes, :inputs]
-    x = (low + high) / 2 - xp.sign(bounded.bound.planes.on_inputs[nodes]) * (high - low) / 2
+    x = (low + high) / 2 - xp.sign(xp.nan_to_num(bounded.bound.planes.on_inputs[nodes])) * (high - low) / 2
     objective = bounded.objective.select(nodes)
     return x, xp.amax(objective.at_places(network.device, network.run(objective.functions, x), -1e30), 1)
 
 
 def leads(network: Network, bounded: Bounded, nodes: Array) -> Leads:
     xp = network.device.xp
-    if not bounded.tightened:  # among ReLU splits a corner is only ever a rough start, so a few will do
+    if not bounded.strategy.retighten:  # among ReLU splits a corner is only ever a rough start, so a few will do
         nodes = nodes[xp.argsort(bounded.bound.value[nodes])[: 2 * LEADS]]
     x, excess = attained(network, bounded, nodes)
     best = xp.argsort(excess)[:LEADS]

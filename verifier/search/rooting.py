@@ -7,12 +7,14 @@ import numpy as np
 
 from checker.certificate import Part
 from checker.graph import Array
+from verifier.proof import record
 from verifier.search.assistance import ON_NEURONS, in_attempt, other_activations
 from verifier.search.run import Run
 from verifier.search.shaving import Shaver
 from verifier.search.strategy import Rooting, Strategy, free_inputs
-from verifier.theory import root, unfolded
+from verifier.theory import backward, root, unfolded
 from verifier.theory.floats import FloatGraph
+from verifier.theory.forward import sweep
 from verifier.theory.network import Network
 from verifier.theory.root import Folder, Root, Unstable
 
@@ -24,8 +26,12 @@ def bound_root(
     low, high = (device.array(end[None]) for end in box)
     if strategy.rooting is Rooting.AT_EACH_NODE:
         return unfolded.dense(floats, low, high)
+    if strategy.rooting is Rooting.FORWARD:
+        return by_forms(floats, low, high, strategy)
     if strategy.rooting is not Rooting.FOLD:
-        return unfolded.bounded(floats, low, high, strategy.rooting is Rooting.BACKWARD, workers)
+        return backward.bounded(
+            floats, low, high, strategy.root_steps if strategy.rooting is Rooting.BACKWARD else None, workers
+        )
     free = free_inputs(problem)
     inputs = Network(device, free, len(free), groups=groups)
     chosen = shavers(run, strategy)
@@ -53,3 +59,14 @@ def in_turn(shavers: list[root.Shaver], neurons: Unstable) -> tuple[Array, list[
         ends, more = shaver(neurons)
         neurons, steps = replace(neurons, ends=ends), steps + more
     return neurons.ends, steps
+
+
+def by_forms(floats: FloatGraph, low: Array, high: Array, strategy: Strategy) -> Root:
+    """Where nodes have generators of their own, the root is just the first of them."""
+    network, xp = unfolded.operators(floats, split_operands=not strategy.retighten), floats.device.xp
+    far = floats.device.full((1, network.size - network.inputs), np.inf)
+    low, high = xp.concatenate([low, -far], 1), xp.concatenate([high, far], 1)
+    if strategy.retighten:
+        return Root(network, low, high, None)
+    swept = sweep(floats, low, high, network.inputs, strategy.root_errors)
+    return Root(network, low, high, [[record.root_sweep(swept)]])

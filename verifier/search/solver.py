@@ -20,6 +20,7 @@ from verifier.proof import lemmas, record
 from verifier.proof.checking import catch_up, close_by_lp
 from verifier.proof.numbers import spell_all
 from verifier.proof.writer import Proof
+from verifier.search.expand import UNBOUNDED
 from verifier.search.goals import Goal, Goals
 from verifier.search.rooting import bound_root
 from verifier.search.run import Run
@@ -33,6 +34,9 @@ RETURNS = 2, 4, 16, 64  # times the margin, for each time that a rejected leaf i
 CAUTION = 8  # likewise, for attempts after one whose root was rejected
 FOLD_AFTER = 0.3  # nodes for each unstable ReLU, from which the checker gains by the fold
 TILE_AFTER = 30  # nodes, from which the search gains by tiles
+
+TOO_CLOSE = "a branch is too close to call in floats, and ties are decided exactly only for ReLU networks"
+UNDEFINED = "the model may divide by zero, take a negative root or overflow somewhere in the region"
 
 
 class Solver:
@@ -105,8 +109,9 @@ class Solver:
             fold = record.fold_step(np.append(root.network.variables, np.arange(*graph.starts[-2:])), graph)
             (proof.add if strategy.retighten else proof.propose)(fold)
         tree = Tree(root.network, self.goals, strategy, proof, self.run.workers)
-        if not strategy.retighten:
+        if not strategy.retighten and not root.network.bent:
             tree.scheduler = Scheduler(tree, self.run.options, self.plugins)
+        tree.root_cost = root_cost(strategy, root)
         tree.start(self.top, host(root.low), host(root.high))
         return tree
 
@@ -115,11 +120,12 @@ class Solver:
 
     def search(self, tree: Tree, root_seconds: float) -> bool:
         """Returns whether the frontier ran empty, rather than the attempt giving way."""
-        cost = root_cost(tree.strategy, tree.network.size, tree.network.size - tree.network.inputs)
         while tree.frontier:
             self.advance(tree)
             roots_left = self.run.clock.left() / root_seconds
-            if tree.frontier and giving_way(tree.strategy, tree.gaps, tree.nodes / cost, roots_left):
+            if tree.frontier and giving_way(
+                tree.strategy, tree.gaps, max(tree.nodes - tree.cases, 0) / tree.root_cost, roots_left
+            ):
                 return False
         return True
 
@@ -132,6 +138,8 @@ class Solver:
         if leads:
             self.attack.follow(leads, tree.network.variables[: tree.network.inputs])
         self.invest(tree, before)
+        if tree.stuck and tree.network.bent:
+            raise GiveUp(UNDEFINED if tree.gaps[-1] >= UNBOUNDED else TOO_CLOSE)
         if tree.stuck:
             close_by_lp(run, tree.proof, tree.stuck, tree.ids())
             tree.stuck = []
@@ -164,6 +172,8 @@ class Solver:
                 tree.replant(replay.open.peek(returned), np.concatenate(replay.theory.packed.variables))
                 while tree.frontier:
                     self.advance(tree)
+        if tree.network.bent:
+            raise GiveUp(TOO_CLOSE)
         close_by_lp(run, proof, returned, tree.ids())
         self.still_open(tree)
         return proof

@@ -1,16 +1,19 @@
 """Which attempts at a proof are made, and in what order. All of it follows from the problem's sizes."""
 
 import math
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
 import numpy as np
 
+from checker.convolution import Convolution
 from checker.graph import Activation, Array, Graph
-from checker.linear import Dense
+from checker.linear import AxisProduct, Dense
 from checker.problem import Problem
 from verifier.options import Options, Technique
+from verifier.theory.root import Claims, Root
 
 READABLE_RELUS = 8  # a network with no more, and with few variables, gets a proof that is written out
 READABLE_VARIABLES = 40
@@ -19,6 +22,10 @@ SMALL_DENSE = 4096  # variables of a dense network that is searched as it is
 GROWTH = 4  # roughly, of the root's cost from one attempt to the next
 SHAVE_SPLITS = 0, 6, 24, 96, 384, 1536, 6144
 PROBE = 8  # rounds, in which a search that is going to end has halved its gap
+SAMPLED_CASES = 32
+SMALL_SPARSE = 400  # variables, up to which dense rows cost little
+THIN = 8  # weights for each variable
+COSTLY_FORMS = 1 << 25  # entries of all the generators of a forward pass
 COSTLY_ZONOTOPE = 1 << 23  # entries of its generators, from which intervals are worth a try first
 
 
@@ -28,6 +35,7 @@ class Rooting(Enum):
     AT_EACH_NODE = auto()  # not at all; a dense layer for each block
     INTERVALS = auto()  # the graph's own operators
     BACKWARD = auto()  # likewise, but by back-substitution: slow, in little memory
+    FORWARD = auto()  # likewise, but by affine forms, which each node can afford too
     FOLD = auto()  # by a zonotope and optimised slopes; dense rows over the unstable ReLUs
 
 
@@ -38,6 +46,8 @@ class Strategy:
     retighten: bool = False  # bound the hidden neurons again at each node, clip the inputs, and split them too
     clipping: bool = False  # clip the inputs, and bound the one hidden layer again by intervals
     choose: Callable[..., Array] | None = None  # the ReLU to split, in place of the tuned heuristic
+    generators: tuple[int, int] = (0, 0)  # of a node's affine forms: for inputs, and for the errors of each block
+    root_errors: int = 0  # likewise, at the root, where every input has one
     root_steps: int = 0  # of Adam, for each hidden bound at the root
     shave_splits: int = 0  # for each hidden bound at the root, on average
     look_ahead: bool = True
@@ -45,10 +55,18 @@ class Strategy:
     steps: int = 6  # for the others
     caution: float = 1.0  # scales the margin by which a leaf has to be closed
 
+    @property
+    def precise(self) -> bool:
+        """Whether the checker is asked for more limbs: after it has refused a leaf, and where the nodes are few."""
+        return self.caution > 1 or (self.rooting in (Rooting.FORWARD, Rooting.BACKWARD) and not self.retighten)
 
-def root_cost(strategy: Strategy, variables: int, neurons: int) -> float:
+
+def root_cost(strategy: Strategy, root: Root) -> float:
     """Roughly, in nodes. Counting work in place of seconds lets a run repeat itself."""
-    return 40 + (variables + neurons * (1 + 2 * strategy.root_steps)) / 12 + 0.8 * neurons * strategy.shave_splits
+    variables, neurons, passes = root.network.size, root.network.size - root.network.inputs, 1 + 2 * strategy.root_steps
+    if root.network.bent:
+        return 20 + passes * sum(int(part.sides.sum()) for part in root.claims or () if isinstance(part, Claims)) / 40
+    return 40 + (variables + neurons * passes) / 12 + 0.8 * neurons * strategy.shave_splits
 
 
 def giving_way(strategy: Strategy, gaps: list[float], effort: float, roots_left: float) -> bool:
@@ -66,7 +84,11 @@ def likely_last(strategy: Strategy, gaps: list[float]) -> bool:
 
 def readable(graph: Graph) -> bool:
     relus = sum(block.size for block in graph.blocks if block.activation is Activation.RELU)
-    return relus <= READABLE_RELUS and graph.starts[-1] <= READABLE_VARIABLES
+    return relus <= READABLE_RELUS and graph.starts[-1] <= READABLE_VARIABLES and not curved(graph)
+
+
+def curved(graph: Graph) -> bool:
+    return any(block.activation not in (Activation.IDENTITY, Activation.RELU) for block in graph.blocks)
 
 
 def free_inputs(problem: Problem) -> np.ndarray:
@@ -75,10 +97,39 @@ def free_inputs(problem: Problem) -> np.ndarray:
     return np.array(sorted(free.union(*(atom.inputs for atom in problem.formula.atoms))) or [0])
 
 
+def varying_together(problem: Problem) -> int:
+    """How many inputs vary within one case, going by a sample of the cases that bound inputs."""
+    cases = [k for k, case in enumerate(problem.formula.cases) if k and (case.lower or case.upper)] or [0]
+    boxes = (problem.limits(frozenset([case])) for case in cases[:: 1 + len(cases) // SAMPLED_CASES])
+    return max(sum(map(operator.lt, *box)) for box in boxes)
+
+
+def thin(graph: Graph) -> bool:
+    """Whether it is large, but each neuron reads only a few others, so that dense rows would be a waste."""
+    weights = sum(math.prod(term.weights.shape) for block in graph.blocks for term in block.terms)
+    shared = any(isinstance(term.linear, Convolution | AxisProduct) for block in graph.blocks for term in block.terms)
+    return not shared and graph.starts[-1] > SMALL_SPARSE and weights < THIN * graph.starts[-1]
+
+
+def plan_on_operators(problem: Problem) -> Iterator[Strategy]:
+    variables, varying = int(problem.graph.starts[-1]), varying_together(problem)
+    if varying <= FEW_INPUTS:
+        generators = max(varying, 1), 4 if variables <= SMALL_SPARSE else 0
+        yield Strategy(Rooting.FORWARD, retighten=True, generators=generators, first_steps=8, steps=4)
+        return
+    if varying * variables <= COSTLY_FORMS:
+        yield Strategy(Rooting.FORWARD, patience=1, root_errors=64, first_steps=20)
+    for patience, steps in (1, 0), (GROWTH, 3), (math.inf, 15):
+        yield Strategy(Rooting.BACKWARD, patience, root_steps=steps, first_steps=30)
+
+
 def plan(problem: Problem, options: Options) -> Iterator[Strategy]:
     """An attempt with unlimited patience is the last, unless it does not fit in memory or cannot decide a tie."""
     graph, free = problem.graph, len(free_inputs(problem))
     shavings = SHAVE_SPLITS if options.uses(Technique.SHAVING, True) else (0,)
+    if curved(graph) or (free <= FEW_INPUTS and thin(graph)):
+        yield from plan_on_operators(problem)
+        return
     if free <= FEW_INPUTS:
         dense = all(
             isinstance(term.linear, Dense) or block.size <= FEW_INPUTS for block in graph.blocks for term in block.terms

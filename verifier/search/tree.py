@@ -1,6 +1,7 @@
 """One attempt's tree: its frontier, and the steps that it adds to the proof."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,13 +18,22 @@ from verifier.search.expand import Expansion, expand
 from verifier.search.frontier import Domains, Frontier
 from verifier.search.goals import Goal, Goals
 from verifier.search.scheduler import Scheduler
-from verifier.search.strategy import Strategy
+from verifier.search.strategy import Rooting, Strategy
 from verifier.theory.ascent import LEAST_LOGIT
 from verifier.theory.network import Network
 
 BATCH_ENTRIES = 1 << 23  # the most of a batch's boxes, unless the device asks for more
 SCRATCH = 8  # times as many entries, for an array that is not kept
 EFFICIENT_BATCH = 96  # nodes, for a matrix product
+
+
+@dataclass(frozen=True)
+class Waiting:
+    ids: np.ndarray
+    goals: list[Goal]
+    low: np.ndarray  # their parent's
+    high: np.ndarray
+    share: float
 
 
 class Tree:
@@ -33,8 +43,10 @@ class Tree:
         self.stuck: list[int] = []  # left to the LP
         self.next_id, self.nodes, self.closed_share = 1, 0, 0.0
         self.gaps: list[float] = []  # by how much each round's worst node fell short
+        self.waiting: list[Waiting] = []  # cases that have no boxes yet, since there can be very many
         self.cold = True  # whether the top of the frontier has no parameters to start from
         self.batch_size = self.fitting_batch()
+        self.cases, self.root_cost = 0, 1.0  # the nodes that disjunctions have opened, and the root's cost in nodes
         self.stride = Stride()
         self.scheduler: Scheduler | None = None
 
@@ -58,7 +70,7 @@ class Tree:
 
     def restart(self) -> None:
         self.proof.rewind(self.mark)
-        self.frontier, self.closed_share = Frontier(self.network.device), 0.0
+        self.frontier, self.waiting, self.closed_share = Frontier(self.network.device), [], 0.0
         self.plant_root()
 
     def conclude(self) -> None:
@@ -72,7 +84,10 @@ class Tree:
         network, entries = self.network, self.network.device.batch_entries()
         wanted = max(EFFICIENT_BATCH, entries // (network.size - network.inputs + 1))
         room = max(entries, BATCH_ENTRIES) // network.size
-        if self.strategy.retighten:  # a node takes a row for each bound of a layer, but only for a moment
+        if self.strategy.rooting is Rooting.FORWARD:  # there are many small blocks, and a row for each generator
+            widest = max(span.stop - span.start for span in network.spans)
+            wanted, room = max(wanted, 2 * entries // (widest * (1 + self.strategy.generators[0]))), room // 4
+        elif self.strategy.retighten:  # a node takes a row for each bound of a layer, but only for a moment
             room = SCRATCH * room // (2 * max(span.stop - span.start for span in network.spans))
         return max(1, min(wanted, room))
 
@@ -88,7 +103,7 @@ class Tree:
         """Opens nodes that have no parameters to start from."""
         counts = np.array([len(goal.atoms) for goal in goals])
         logits = np.where(np.arange(self.goals.width) < counts[:, None], 0, LEAST_LOGIT)
-        neurons = ((low < 0) & (high > -low))[:, self.network.inputs :] * np.float32(1)
+        neurons = self.network.first_parameters(low, high)
         numbers = np.array([self.goals.number(goal) for goal in goals])
         unknown = np.full(len(ids), np.inf)
         parts = ids, numbers, low, high, neurons, logits, np.full(len(ids), share), ids * 0, unknown, unknown
@@ -118,14 +133,29 @@ class Tree:
         children = [goal.branch(formula, disjunction, case) for case in formula.ors[disjunction]]
         ids = self.reserve(len(children)) + np.arange(len(children))
         self.proof.add(Cases(rule="cases", node=int(node.ids[0]), disjunction=disjunction, children=ids.tolist()))
-        low, high = (np.repeat(host(end), len(children), 0) for end in (node.low, node.high))
-        for row, child in enumerate(children):
-            box = self.goals.box(child)[:, inputs]
+        ends, share = (host(node.low).copy(), host(node.high).copy()), float(node.share[0]) / len(children)
+        parts = slices(len(children), self.workers.count * self.batch_size)
+        self.waiting += [Waiting(ids[part], children[part], *ends, share) for part in parts]
+        self.admit()
+
+    def admit(self) -> None:
+        """Gives the last cases that are waiting their boxes."""
+        cases, inputs = self.waiting.pop(), self.network.variables[: self.network.inputs]
+        low, high = (np.repeat(end, len(cases.ids), 0) for end in (cases.low, cases.high))
+        for row, goal in enumerate(cases.goals):
+            box = self.goals.box(goal)[:, inputs]
             low[row, : len(inputs)] = np.maximum(low[row, : len(inputs)], box[0])
             high[row, : len(inputs)] = np.minimum(high[row, : len(inputs)], box[1])
-        self.plant(ids, children, low, high, float(node.share[0]) / len(children))
+        self.cases += len(cases.ids)
+        self.plant(cases.ids, cases.goals, low, high, cases.share)
 
     def grow(self) -> list[Leads]:
+        leads = self.expand_top()
+        if self.waiting and len(self.frontier) < self.batch_size:
+            self.admit()
+        return leads
+
+    def expand_top(self) -> list[Leads]:
         """Expands a batch of the frontier for each worker."""
         threads = self.workers.count if self.network.device.name == "cpu" else 1
         domains, scheduler = self.frontier.pop(threads * self.batch_size), self.scheduler

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from types import ModuleType
 
 from checker.arrays import dot, positive
@@ -18,6 +19,7 @@ from verifier.theory.network import Network
 
 SLOPE_RATE = 0.35
 SPLIT_RATE = 0.4  # relative to the coefficients around the split neuron
+ENVELOPE_RATE = 0.15
 MIX_RATE = 0.7
 DECAY = 0.95  # of the rates, in each step
 MOMENTUM = 0.7
@@ -62,11 +64,31 @@ class Adam(Batched):
         return move
 
 
-def rates(boxes: Boxes, bound: Bound, neurons: Array) -> Array:
+def rates(network: Network, boxes: Boxes, bound: Bound, neurons: Array) -> Array:
     """A split's multiplier has the scale of the coefficients, which differs from network to network."""
     size, near = abs(bound.met), boxes.unstable + abs(boxes.side)
     size += (dot(size, near) / (near.sum(1) + 1e-9))[:, None] + 0.3 * neurons
-    return SLOPE_RATE * boxes.unstable + SPLIT_RATE * abs(boxes.side) * size
+    rate = SLOPE_RATE * boxes.unstable + SPLIT_RATE * abs(boxes.side) * size
+    for span in network.bent.values():
+        rate[:, span] = ENVELOPE_RATE
+    return rate
+
+
+def moved(
+    network: Network, boxes: Boxes, bound: Bound, z: Array, neurons: Array, move: Callable[[Array], Array]
+) -> Array:
+    """The neurons' parameters after a move along the gradient, which is read off their z."""
+    xp, gradient = network.device.xp, positive(bound.met) * boxes.unstable
+    gradient -= boxes.side
+    gradient *= z if boxes.edge is None else z - boxes.edge
+    for k, span in network.bent.items():
+        gradient[:, span] = boxes.envelopes[k].gradient(xp, bound.planes.lines[k], z[:, span])
+    free = neurons + move(gradient)
+    result = positive(free)
+    result -= positive(result - 1) * boxes.unstable
+    for span in network.bent.values():  # only a split takes a parameter out of its range
+        result[:, span] = xp.where(abs(neurons[:, span] - 0.5) > 0.5, free[:, span], free[:, span].clip(0, 1))
+    return result
 
 
 def ascend(
@@ -89,7 +111,10 @@ def ascend(
     goal = objective.goal(network, start.logits)
     bound = evaluate(network, boxes, goal, now.neurons)
     record, enough = bound.value, 1.5 * margin(bound)
-    adam, mix_adam = Adam.start(rates(boxes, bound, now.neurons) * pace), Adam.start(now.logits * 0 + MIX_RATE * pace)
+    adam, mix_adam = (
+        Adam.start(rates(network, boxes, bound, now.neurons) * pace),
+        Adam.start(now.logits * 0 + MIX_RATE * pace),
+    )
     if cuts is not None:
         cut_adam, best, now = (
             Adam.start(cuts.rate),
@@ -103,11 +128,7 @@ def ascend(
             break
         x, z, h = minimiser(network, boxes, bound)
         mean[live] += z * (2 * step / (steps * (steps + 1)))
-        gradient = positive(bound.met) * boxes.unstable
-        gradient -= boxes.side
-        gradient *= z if boxes.edge is None else z - boxes.edge
-        neurons, logits = positive(now.neurons + adam.move(gradient, step, xp)), now.logits
-        neurons -= positive(neurons - 1) * boxes.unstable
+        neurons, logits = moved(network, boxes, bound, z, now.neurons, partial(adam.move, step=step, xp=xp)), now.logits
         if mixing:
             excess = network.value(objective.functions, x, h)
             excess -= dot(excess, objective.multipliers(device, logits))[:, None]

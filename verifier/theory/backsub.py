@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from checker.arrays import dot, negative, positive, take
+from checker.arrays import dot, negative, take
 from checker.graph import Array
 from verifier.theory.cuts import shift_for
+from verifier.theory.envelope import Bent, Lines
 from verifier.theory.network import Affine, Network, shifted, within
 
 
@@ -27,24 +28,19 @@ class Planes:
     on_inputs: Array
     constant: Array
     met: list[Array]  # for each layer that was passed, the coefficients on its activated values
+    lines: dict[int, Lines]  # for the layers of curves and products
 
     def minimum(self, centre: Array, radius: Array) -> Array:
         return self.constant + dot(self.on_inputs, centre) - dot(abs(self.on_inputs), radius)
 
 
-def chords(low: Array, high: Array) -> tuple[Array, Array]:
-    """The slopes and intercepts of the least lines above the ReLUs."""
-    top, bottom = positive(high), negative(low)
-    slope = top / (top - bottom + 1e-30)
-    return slope, -slope * bottom
-
-
 def back_substitute(
-    network: Network, relaxations: Sequence[Relaxation | None], goal: Affine, node: Array | None = None
+    network: Network, relaxations: Sequence[Relaxation | Bent | None], goal: Affine, node: Array | None = None
 ) -> Planes:
     """Goes through as many layers as have a relaxation, or None. Row r of the goal speaks of their row node[r]."""
     device, count, stop = network.device, len(goal.weight), network.spans[len(relaxations)].stop
-    multipliers, constant, met = device.empty(count, stop - network.inputs), goal.bias, []
+    multipliers, constant, met = network.empty(count, stop - network.inputs), goal.bias, []
+    lines = {}
     for k in reversed(range(len(relaxations) + 1)):
         span, c = network.spans[k], network.passed_to(k, multipliers)
         if within(span, goal.sources):
@@ -54,8 +50,14 @@ def back_substitute(
             c = device.zeros(count, span.stop - span.start)
         if k == 0:
             break
-        met.append(c)
         relaxation, y = relaxations[k - 1], multipliers[:, shifted(span, network.inputs)]
+        if isinstance(relaxation, Bent):
+            line = lines[k - 1] = relaxation.envelope.lines(device.xp, c, relaxation.parameter)
+            constant = constant + dot(line.c, line.lift)
+            device.xp.multiply(line.c, line.slope, out=y)
+            met.append(line.c)
+            continue
+        met.append(c)
         if relaxation is None:
             y[...] = c
             continue
@@ -67,4 +69,4 @@ def back_substitute(
         if relaxation.tilt is not None:
             bent += shift_for(c, relaxation.slope + relaxation.bend, relaxation.tilt)
         device.xp.add(bent, c * take(relaxation.slope, node), out=y)
-    return Planes(c, constant + multipliers @ network.bias[: stop - network.inputs], met[::-1])
+    return Planes(c, constant + multipliers @ network.bias[: stop - network.inputs], met[::-1], lines)

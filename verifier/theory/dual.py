@@ -5,12 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
-from checker.arrays import dot, take
+import numpy as np
+
+from checker.arrays import dot, host, take
 from checker.graph import Array
 from verifier.device import Device
-from verifier.theory.backsub import Planes, Relaxation, back_substitute, chords
+from verifier.theory.backsub import Planes, Relaxation, back_substitute
+from verifier.theory.curves import LINEAR, chords
 from verifier.theory.cuts import Priced, shift_for
-from verifier.theory.network import Affine, Layer, Network, shifted
+from verifier.theory.envelope import Bent, Envelope, envelope
+from verifier.theory.network import Affine, Network, shifted
 
 
 @dataclass(frozen=True)
@@ -19,7 +23,7 @@ class Batched:
 
     def select(self, index: Array) -> Self:
         parts = ((field.name, getattr(self, field.name)) for field in fields(self))
-        return replace(self, **{name: take(part, index) for name, part in parts if part is not None})
+        return replace(self, **{name: take(part, index) for name, part in parts if hasattr(part, "shape")})
 
 
 @dataclass(frozen=True)
@@ -29,10 +33,14 @@ class Boxes(Batched):
     centre: Array  # of the inputs
     radius: Array
     chord: Array  # of the neurons
-    intercept: Array
+    intercept: Array  # or an envelope's gap
     unstable: Array  # 1 or 0
     side: Array  # 1 where z >= 0 is a constraint worth a multiplier, and -1 where z <= 0 is
-    edge: Array | None = None  # takes the place of 0 in those constraints
+    envelopes: dict[int, Envelope]  # by layer
+    edge: Array | None = None  # takes the place of 0 in the constraints on a side
+
+    def select(self, index: Array) -> Self:
+        return replace(super().select(index), envelopes={k: part.select(index) for k, part in self.envelopes.items()})
 
     @staticmethod
     def of(network: Network, low: Array, high: Array) -> Boxes:
@@ -43,7 +51,11 @@ class Boxes(Batched):
         unstable = floats((low < 0) & (high > 0) & network.relu)
         side = (floats(low == 0) - floats(high == 0)) * network.relu
         chord, intercept = chords(low, high)
-        return Boxes((x_low + x_high) / 2, (x_high - x_low) / 2, chord, intercept * unstable, unstable, side)
+        intercept, envelopes = intercept * unstable, {}
+        for k, span in network.bent.items():
+            envelopes[k] = envelope(network.device.xp, network.layers[k].activation, low[:, span], high[:, span])
+            intercept[:, span] = envelopes[k].gap
+        return Boxes((x_low + x_high) / 2, (x_high - x_low) / 2, chord, intercept, unstable, side, envelopes)
 
 
 @dataclass(frozen=True)
@@ -92,7 +104,7 @@ class Bound:
 
 
 def evaluate(network: Network, boxes: Boxes, goal: Affine, neurons: Array, priced: Priced | None = None) -> Bound:
-    """`neurons` holds an unstable neuron's slope, or a split one's multiplier."""
+    """`neurons` holds an unstable neuron's slope, a split one's multiplier, or an envelope's parameter."""
     bend = (boxes.chord - neurons) * boxes.unstable
     slope, offset = boxes.chord - bend, neurons * -boxes.side
     spans = [shifted(layer.span, network.inputs) for layer in network.layers]
@@ -102,7 +114,8 @@ def evaluate(network: Network, boxes: Boxes, goal: Affine, neurons: Array, price
     ]
     if priced is not None:
         relaxations = [r and replace(r, tilt=priced.tilt[:, s]) for r, s in zip(relaxations, spans, strict=True)]
-    planes = back_substitute(network, relaxations, goal)
+    bent = {k: Bent(part, neurons[:, spans[k]]) for k, part in boxes.envelopes.items()}
+    planes = back_substitute(network, [bent.get(k, relaxation) for k, relaxation in enumerate(relaxations)], goal)
     met = (
         planes.met[0]
         if len(planes.met) == 1
@@ -128,8 +141,21 @@ def minimiser(network: Network, boxes: Boxes, bound: Bound) -> tuple[Array, Arra
     x *= 2 * boxes.radius
     x += boxes.centre - boxes.radius
 
-    def activate(layer: Layer, z: Array) -> Array:
-        span = shifted(layer.span, network.inputs)
+    def activate(k: int, z: Array) -> Array:
+        if k in boxes.envelopes:
+            return boxes.envelopes[k].activate(network.device.xp, bound.planes.lines[k], z)
+        span = shifted(network.layers[k].span, network.inputs)
         return z * slope[:, span] + lift[:, span]
 
     return x, *network.sweep(x, activate)
+
+
+def tangents(network: Network, bound: Bound, rows: Array) -> tuple[np.ndarray, np.ndarray] | None:
+    """The curves and products that some of these sums meet, and [sums, those] the slopes at which they pass."""
+    variables, slopes = [], []
+    for k, lines in sorted(bound.planes.lines.items()):
+        if network.layers[k].activation not in LINEAR:
+            (met,) = network.device.xp.where((lines.c[rows] != 0).any(0))
+            variables.append(network.variables[network.layers[k].span][host(met)])
+            slopes.append(host(lines.slope[:, met][rows]))
+    return (np.concatenate(variables), np.concatenate(slopes, 1)) if any(map(len, variables)) else None

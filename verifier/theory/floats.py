@@ -6,19 +6,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from checker.arrays import positive
 from checker.convolution import Convolution
 from checker.formula import Formula
 from checker.graph import Activation, Array, Graph, Linear
 from checker.rational import approximate
 from verifier.device import Device
+from verifier.theory.curves import activate, pulled_back
 
 
 @dataclass(frozen=True)
 class FloatBlock:
     terms: list[tuple[int, Linear, Array]]  # source, map and weights
     bias: Array
-    relu: bool
+    activation: Activation
+
+    @property
+    def relu(self) -> bool:
+        return self.activation is Activation.RELU
 
     def linear(self, sources: Sequence[Array] | dict[int, Array], absolute: bool = False) -> Array:
         parts = [linear.apply(abs(w) if absolute else w, sources[source]) for source, linear, w in self.terms]
@@ -37,24 +41,25 @@ class FloatGraph:
             FloatBlock(
                 [(t.source, t.linear, device.array(without_subnormals(approximate(t.weights)))) for t in block.terms],
                 device.array(without_subnormals(approximate(block.bias))),
-                block.activation is Activation.RELU,
+                block.activation,
             )
             for block in graph.blocks
         ]
+        self.last_reader = {term.source: k for k, block in enumerate(graph.blocks) for term in block.terms}
 
     def forward(self, x: Array) -> list[Array]:
-        """Each block's activated values."""
-        values = [x]
+        """Each block's z."""
+        values, activated = [x], [x]
         for block in self.blocks[1:]:
-            z = block.linear(values) + block.bias
-            values.append(positive(z) if block.relu else z)
+            values.append(block.linear(activated) + block.bias)
+            activated.append(activate(block.activation, values[-1], self.device.xp))
         return values
 
     def gradient(self, values: list[Array], outputs: Array) -> Array:
         """Of outputs * Y in X, at the points where `forward` gave these values."""
         pending = {0: values[0] * 0, len(values) - 1: outputs}
         for k in reversed(range(1, len(values))):
-            y = pending.pop(k) * (values[k] > 0) if self.blocks[k].relu else pending.pop(k)
+            y = pulled_back(self.blocks[k].activation, values[k], pending.pop(k), self.device.xp)
             for source, linear, weights in self.blocks[k].terms:
                 part = linear.transpose(weights, y)
                 pending[source] = pending[source] + part if source in pending else part

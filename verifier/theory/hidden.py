@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from checker.arrays import positive, take
 from checker.graph import Array
-from verifier.theory.backsub import Relaxation, back_substitute, chords
+from verifier.theory.backsub import Relaxation, back_substitute
+from verifier.theory.curves import chords
 from verifier.theory.network import Affine, Layer, Network
 
 LEAST_GAIN = 0.01  # the share of a neuron's width that is worth a sum in the certificate

@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from checker.arrays import host, positive
-from checker.graph import Array
+from checker.arrays import host
+from checker.graph import Activation, Array
 from checker.tiled import Tiled
 from verifier.device import Device
+from verifier.theory.curves import activate
 from verifier.theory.tiles import column_groups
 
 
@@ -33,7 +34,12 @@ NO_ROWS = Affine(slice(0, 0), None, None)
 class Layer:
     span: slice
     rows: Affine
-    relu: bool
+    activation: Activation
+    bent: bool = False  # whether it has an envelope: it holds curves or products, or plain variables to split
+
+    @property
+    def relu(self) -> bool:
+        return self.activation is Activation.RELU
 
 
 @dataclass(frozen=True)
@@ -89,14 +95,23 @@ class Network:
     def tiled(self) -> "Network":
         return replace(self, groups=self.groups or column_groups(host(self.readers[0][1])))
 
-    def sweep(self, x: Array, activate: Callable[[Layer, Array], Array]) -> tuple[Array, Array]:
-        """Runs the layers with any activation. Returns the neurons' z and their activated values."""
-        z, h = (self.device.empty(len(x), self.size - self.inputs) for _ in range(2))
+    def empty(self, count: int, width: int) -> Array:
+        """Laid out as suits the layers."""
+        return self.device.empty(count, width)
+
+    def copy(self, array: Array) -> Array:
+        copied = self.empty(*array.shape)
+        copied[...] = array
+        return copied
+
+    def sweep(self, x: Array, activate: Callable[[int, Array], Array]) -> tuple[Array, Array]:
+        """Runs the layers with any activation of a layer's number and z. Returns z and the activated values."""
+        z, h = (self.empty(len(x), self.size - self.inputs) for _ in range(2))
         from_inputs = self.tiles and self.device.contiguous(self.tiles[0].apply(self.tiles[1], x))
         for k, layer in enumerate(self.layers):
             span = shifted(layer.span, self.inputs)
             here = self.layer_value(k, x, h, None if from_inputs is None else from_inputs[:, span])
-            z[:, span], h[:, span] = here, activate(layer, here) if layer.relu else here
+            z[:, span], h[:, span] = here, activate(k, here) if layer.relu or layer.bent else here
         return z, h
 
     def layer_value(self, k: int, x: Array, h: Array, from_inputs: Array | None) -> Array:
@@ -120,7 +135,9 @@ class Network:
         return value
 
     def run(self, function: Affine, x: Array) -> Array:
-        return self.value(function, x, self.sweep(x, lambda _, z: positive(z))[1])
+        return self.value(
+            function, x, self.sweep(x, lambda k, z: activate(self.layers[k].activation, z, self.device.xp))[1]
+        )
 
     @cached_property
     def bias(self) -> Array:
@@ -130,11 +147,25 @@ class Network:
     @cached_property
     def relu(self) -> Array:
         """Which neurons are ReLUs."""
-        widths = [layer.span.stop - layer.span.start for layer in self.layers]
-        return self.device.array(np.repeat(np.array([layer.relu for layer in self.layers], bool), widths))
+        return self.device.array(self.among(lambda layer: layer.relu))
 
-    def with_layer(self, variables: np.ndarray, rows: Affine, relu: bool) -> "Network":
-        layer = Layer(slice(self.size, self.size + len(variables)), rows, relu)
+    @cached_property
+    def bent(self) -> dict[int, slice]:
+        """The layers that have envelopes, and their places among the neurons."""
+        return {k: shifted(layer.span, self.inputs) for k, layer in enumerate(self.layers) if layer.bent}
+
+    def among(self, wanted: Callable[[Layer], bool]) -> np.ndarray:
+        """For each neuron, whether its layer is wanted."""
+        widths = [layer.span.stop - layer.span.start for layer in self.layers]
+        return np.repeat(np.array([wanted(layer) for layer in self.layers], bool), widths)
+
+    def first_parameters(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """For boxes with no parent: each ReLU's slope of least area, and the middle of each envelope."""
+        slopes = ((low < 0) & (high > -low))[:, self.inputs :] * np.float32(1)
+        return np.where(self.among(lambda layer: layer.bent), np.float32(0.5), slopes) if self.bent else slopes
+
+    def with_layer(self, variables: np.ndarray, rows: Affine, activation: Activation) -> "Network":
+        layer = Layer(slice(self.size, self.size + len(variables)), rows, activation)
         return replace(self, variables=np.concatenate([self.variables, variables]), layers=(*self.layers, layer))
 
     def to(self, device: Device) -> "Network":

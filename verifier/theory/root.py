@@ -11,13 +11,13 @@ import numpy as np
 
 from checker.arrays import host, positive
 from checker.certificate import Part
-from checker.graph import Array
+from checker.graph import Activation, Array
 from checker.linear import Scale
 from checker.workers import Workers, slices
 from verifier.clock import GiveUp
 from verifier.device import Device
 from verifier.theory.ascent import Parameters, ascend
-from verifier.theory.backsub import chords
+from verifier.theory.curves import chords
 from verifier.theory.dual import Boxes, Objective, evaluate
 from verifier.theory.floats import FloatGraph, places
 from verifier.theory.network import Affine, Network
@@ -37,6 +37,7 @@ class Claims:
     variables: np.ndarray
     sides: np.ndarray  # [variables, 2]
     slopes: tuple[np.ndarray, np.ndarray] | None = None  # variables, and [sums, those]; by default the chords'
+    tangents: tuple[np.ndarray, np.ndarray] | None = None  # likewise, for curves and products
 
 
 @dataclass(frozen=True)
@@ -81,13 +82,12 @@ class Folder:
         centre, radius = (low + high) / 2, (high - low)[:, kept] / 2 + 1e-20
         live = {0: Zonotope(centre, along_axes(self.device, 0, graph.inputs, kept, radius), low, high)}
         self.extend(low[:, kept], high[:, kept], centre[:, kept], radius)
-        last_use = {source: k for k, block in enumerate(blocks) for source, _, _ in block.terms}
         mixed = {source for block in blocks for source, linear, _ in block.terms if not isinstance(linear, Scale)}
         for k, block in enumerate(blocks[1:], 1):
             if self.network.size * (graph.blocks[k].size + sum(z.centre.shape[1] for z in live.values())) > MAX_ENTRIES:
                 raise GiveUp(TOO_LARGE)
             z = image(block, live, self.workers)
-            live = {source: zonotope for source, zonotope in live.items() if last_use.get(source, 0) > k}
+            live = {source: zonotope for source, zonotope in live.items() if self.floats.last_reader.get(source, 0) > k}
             start = int(graph.starts[k])
             live[k] = self.relu(z, start) if block.relu else self.identity(z, start) if k in mixed else z
         outputs = self.rows(z, self.device.arange(graph.outputs))
@@ -128,7 +128,7 @@ class Folder:
         self.workers.map(lambda chunk: xp.multiply(chunk, slope, out=chunk), [*z.generators.values()])
         generators = z.generators | along_axes(device, self.network.size, len(ends), unstable, length)
         if len(unstable):
-            self.network = self.network.with_layer(start + host(unstable), rows, relu=True)
+            self.network = self.network.with_layer(start + host(unstable), rows, Activation.RELU)
             self.extend(low[:, unstable], high[:, unstable], centre[:, unstable], length)
         return Zonotope(centre, generators, positive(low), positive(high))
 

@@ -1,0 +1,82 @@
+"""Chooses splits in a network of the graph's own operators, where anything nonlinear may be at fault (GenBaB)."""
+
+import math
+
+from checker.graph import Activation, Array
+from verifier.search.bounding import Bounded
+from verifier.theory.forward import Sweep
+from verifier.theory.network import shifted
+from verifier.theory.unfolded import OperatorNetwork
+
+NEURON_WEIGHT = 0.5  # of a neuron's error against an input's blame. An input split also tightens all hidden bounds.
+UNDEFINED = 1e25  # the error of a neuron that may be outside its domain
+FINEST = 1e-12  # of the widths that are split
+S_SHAPED = Activation.SIGMOID, Activation.ERF, Activation.CUBE
+STEPS = Activation.SIGN, Activation.FLOOR  # their jumps are split at the integers that copy them
+
+
+def split_by_blame(network: OperatorNetwork, bounded: Bounded, errors: Array, nodes: Array) -> tuple[Array, Array]:
+    """A variable and a point for each of the nodes."""
+    xp, each = network.device.xp, network.device.arange(len(nodes))
+    scores = NEURON_WEIGHT * on_variables(network, errors[nodes]) * (errors[nodes].sum(1) < UNDEFINED)[:, None]
+    low, high = bounded.domains.low[nodes], bounded.domains.high[nodes]
+    if bounded.swept is not None and len(bounded.swept.inputs):
+        inputs = bounded.swept.inputs[:, nodes]
+        before = 2 * bounded.boxes.radius[nodes % len(bounded.boxes.radius), inputs]
+        unclipped = (high[each, inputs] - low[each, inputs]) / (before + 1e-30)
+        scores[each, inputs] = on_inputs(network, bounded.swept, errors)[:, nodes] * unclipped
+    scores[:, : network.inputs] += 1e-20 * (high - low)[:, : network.inputs]  # if all else fails, the widest
+    variable = xp.where(divisible(low, high), scores, -1).argmax(1)
+    return variable, points(network, variable, low[each, variable], high[each, variable])
+
+
+def divisible(low: Array, high: Array) -> Array:
+    middle = (low + high) / 2
+    return (low < middle) & (middle < high) & (high - low > FINEST)
+
+
+def blamable(bounded: Bounded, errors: Array) -> Array:
+    """Without a bound, the first neurons that may be outside their domains are at fault. At a point, nothing is."""
+    low, high, inputs = bounded.domains.low, bounded.domains.high, bounded.boxes.centre.shape[1]
+    unbounded = ~(abs(bounded.bound.value) < math.inf)
+    if unbounded.any():
+        first = ~(bounded.boxes.intercept < math.inf) & ((high - low)[:, inputs:] < math.inf)
+        errors[unbounded] = 0
+        errors[unbounded[:, None] & first] = UNDEFINED
+    return errors * divisible(low[:, :inputs], high[:, :inputs]).any(1)[:, None]
+
+
+def on_variables(network: OperatorNetwork, errors: Array) -> Array:
+    """Each variable's own error, or that of the products that read it, where a split of it can be weighed."""
+    scores = network.device.xp.concatenate([network.device.zeros(len(errors), network.inputs), errors], 1)
+    for k, span in network.bent.items():
+        layer = network.layers[k]
+        if layer.activation is Activation.PRODUCT:
+            for source, linear, weights in network.floats.blocks[k + 1].terms:
+                if source == 0 or network.layers[source - 1].bent:
+                    copied = network.device.floats(weights != 0)
+                    scores[:, network.spans[source]] += linear.transpose(copied, errors[:, span]) / 2
+        if layer.activation is Activation.PRODUCT or layer.activation in STEPS:
+            scores[:, layer.span] = 0
+    return scores
+
+
+def on_inputs(network: OperatorNetwork, swept: Sweep, errors: Array) -> Array:
+    """[varying inputs, nodes]: each neuron's error is shared among the inputs by how far they move it."""
+    blame = network.device.zeros(*swept.inputs.shape)
+    for block, spread in swept.spreads.items():
+        share = errors[:, shifted(network.spans[block], network.inputs)] / (spread.sum(0) + 1e-30)
+        blame[: len(spread)] += network.device.xp.nan_to_num(spread * share).sum(2)
+    return blame
+
+
+def points(network: OperatorNetwork, variable: Array, low: Array, high: Array) -> Array:
+    """The centre; or 0, for a ReLU and where a curve turns over near the centre; or between two integers."""
+    xp, middle = network.device.xp, (low + high) / 2
+
+    def among(*kinds: Activation) -> Array:
+        flags = network.device.array(network.among(lambda layer: layer.activation in kinds))
+        return flags[(variable - network.inputs).clip(min=0)] & (variable >= network.inputs)
+
+    at_zero = (among(Activation.RELU) & (low < 0) & (high > 0)) | (among(*S_SHAPED) & (4 * abs(middle) < high - low))
+    return xp.where(among(Activation.INTEGER), xp.floor(middle) + 0.5, middle * ~at_zero)

@@ -1,0 +1,119 @@
+"""Bounds every variable at a batch of nodes by pushing affine forms through the graph's own operators.
+
+A form is a centre, a few generators and a remainder. So a node costs a forward pass for each generator, where
+back-substitution costs a backward pass for each neuron: the way to go when few inputs vary.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from checker.arrays import host
+from checker.graph import Activation, Array
+from verifier.device import Device
+from verifier.theory.curves import LINEAR, halves
+from verifier.theory.envelope import band
+from verifier.theory.floats import FloatBlock, FloatGraph
+
+CROSSING = 1e-4  # of the largest value in a block
+ROUNDING = 2e-6  # of a generator's largest entry: what the checker loses on each variable of a block
+
+
+@dataclass(frozen=True)
+class Forms:
+    """One block's values at each node: within `rest` of centre + sum(t[g] * generator g), and within a box."""
+
+    rows: Array  # [(1 + generators) * nodes, width]: the centres, then each generator. Those missing at the end are 0.
+    rest: Array  # [nodes, width], as are the box's ends
+    low: Array
+    high: Array
+
+    def stacked(self) -> Array:
+        return self.rows.reshape(-1, *self.rest.shape)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """What a forward pass did."""
+
+    generators: np.ndarray  # [generators, nodes]: the variable of each, the inputs first
+    inputs: Array  # [generators, nodes]: those that are inputs
+    spreads: dict[int, Array]  # for each nonlinear block, [inputs, nodes, width]: how far each of those moves its z
+
+
+def sweep(floats: FloatGraph, low: Array, high: Array, inputs: int, errors: int) -> Sweep:
+    """Narrows the boxes in place. So many of the widest inputs get generators, and of each block's largest errors."""
+    device, starts, xp = floats.device, floats.graph.starts.tolist(), floats.device.xp
+    x_low, x_high = low[:, : starts[1]], high[:, : starts[1]]
+    forms, varied = with_generators(
+        device, Forms((x_low + x_high) / 2, x_low * 0, x_low, x_high), (x_high - x_low) / 2, 0, inputs
+    )
+    live, named, spreads, count = {0: forms}, [host(varied)], {}, len(varied)
+    for k, block in enumerate(floats.blocks[1:], 1):
+        z, span = image(device, block, live), slice(starts[k], starts[k + 1])
+        live = {source: forms for source, forms in live.items() if floats.last_reader.get(source, 0) > k}
+        sizes = abs(z.stacked()[1:])
+        if len(sizes):
+            z.rest[...] += ROUNDING * xp.amax(sizes, 2).sum(0)[:, None]
+        radius, centre = sizes.sum(0) + z.rest, z.stacked()[0]
+        lo = xp.fmax(low[:, span], xp.fmax(z.low, centre - radius))
+        hi = xp.fmin(high[:, span], xp.fmin(z.high, centre + radius))
+        if block.activation is Activation.INTEGER:
+            lo, hi = xp.ceil(lo - 1e-3), xp.floor(hi + 1e-3)
+        if (lo > hi).any():  # ends that cross by no more than rounding belong to a point
+            noise = lo - hi < CROSSING * xp.amax(abs(xp.nan_to_num(lo, neginf=0)), 1)[:, None]
+            lo, hi = xp.where(noise, xp.minimum(lo, hi), lo), xp.where(noise, xp.maximum(lo, hi), hi)
+        low[:, span], high[:, span] = lo, hi
+        live[k] = Forms(z.rows, z.rest, lo, hi)
+        if block.activation not in LINEAR:
+            spreads[k] = sizes[: len(varied)]
+            live[k], chosen = with_generators(device, *activated(device, block.activation, live[k]), count, errors)
+            named.append(starts[k] + host(chosen))
+            count += len(chosen)
+    return Sweep(np.concatenate(named), varied, spreads)
+
+
+def image(device: Device, block: FloatBlock, sources: dict[int, Forms]) -> Forms:
+    """Of the block's affine function. The box is that of interval arithmetic."""
+    parts = sorted((linear.apply(w, sources[k].rows) for k, linear, w in block.terms), key=len)
+    rows = parts.pop()
+    for part in parts:
+        rows[: len(part)] += part
+    read = {k: sources[k] for k, _, _ in block.terms}
+    middle = block.linear({k: (h.low + h.high) / 2 for k, h in read.items()}) + block.bias
+    spread = block.linear({k: (h.high - h.low) / 2 for k, h in read.items()}, absolute=True)
+    rows[: len(middle)] += block.bias
+    return Forms(
+        rows, block.linear({k: h.rest for k, h in read.items()}, absolute=True), middle - spread, middle + spread
+    )
+
+
+def activated(device: Device, activation: Activation, z: Forms) -> tuple[Forms, Array]:
+    """The forms along the default slopes, and how far the activation is from them. Takes z's memory."""
+    lines, rows, rest = band(device.xp, activation, z.low, z.high), z.stacked(), z.rest
+    rows *= lines.slope
+    rest *= abs(lines.slope)
+    if activation is Activation.PRODUCT:
+        for first, second in halves(rows), halves(rest):
+            first += second
+            second *= 0
+    rows[0] += lines.middle
+    return Forms(z.rows, rest, lines.low, lines.high), lines.radius
+
+
+def with_generators(device: Device, forms: Forms, radius: Array, earlier: int, most: int) -> tuple[Forms, Array]:
+    """Adds ± radius. Each node's largest entries become generators, after so many earlier ones; returns which."""
+    xp, (nodes, width) = device.xp, radius.shape
+    count = min(most, int((radius > 0).sum(1).max())) if most else 0
+    chosen = xp.argsort(-radius, 1)[:, :count].T if count else device.array(np.zeros((0, nodes), int))
+    if count:
+        rows, radius, each = (
+            device.zeros(width, (1 + earlier + count) * nodes).T,
+            device.copy(radius),
+            device.arange(nodes),
+        )
+        rows[: len(forms.rows)] = forms.rows
+        forms = Forms(rows, forms.rest, forms.low, forms.high)
+        forms.stacked()[1 + earlier + device.arange(count)[:, None], each, chosen] = radius[each, chosen]
+        radius[each, chosen] = 0
+    return Forms(forms.rows, forms.rest + radius, forms.low, forms.high), chosen
