@@ -29,7 +29,7 @@ def close_by_lp(run: Run, proof: Proof, nodes: list[int], ids: Iterator[int]) ->
 
     catch_up(run, proof)
     replay = proof.check.replay
-    endgame = Endgame(replay.theory, ids, run.clock, run.judge.offer)
+    endgame = Endgame(replay.theory, ids, run.clock, run.judge.offer, run.options.solver)
     for node in nodes:
         for step in endgame.close(replay.open.peek([node])):
             proof.add(step)

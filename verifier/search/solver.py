@@ -20,6 +20,7 @@ from verifier.proof import lemmas, record
 from verifier.proof.checking import catch_up, close_by_lp
 from verifier.proof.numbers import spell_all
 from verifier.proof.writer import Proof
+from verifier.search.assistance import assisted, close_by_solver, in_use
 from verifier.search.expand import UNBOUNDED
 from verifier.search.goals import Goal, Goals
 from verifier.search.rooting import bound_root
@@ -62,7 +63,7 @@ class Solver:
         else:
             run_pinned(self.attack, self.plugins.attack, self.top, point.nearest())
         header = run.subject.header("unsat", point=None if point is corner else spell_all(point))
-        if readable(self.problem.graph):
+        if readable(self.problem.graph) and not in_use(run):
             return self.by_lp(Proof(run.subject, header, run.workers))
         return self.by_search(header)
 
@@ -70,7 +71,7 @@ class Solver:
         """Makes attempts with ever tighter roots, each until its search has taken long enough to repay the next."""
         run, caution = self.run, 1.0
         failure: Exception = GiveUp("every attempt gave way")
-        pending = [*plan(self.problem, run.options)][::-1]
+        pending = [*assisted(run, plan(self.problem, run.options))][::-1]
         while pending:
             start, strategy = run.clock.elapsed(), replace(pending.pop(), caution=caution)
             try:
@@ -91,7 +92,7 @@ class Solver:
     def find_input(self) -> Rational | None:
         from verifier.search.region import find_input  # most runs never need HiGHS
 
-        return find_input(self.problem, self.run.clock)
+        return find_input(self.problem, self.run.clock, self.run.options.solver)
 
     def by_lp(self, proof: Proof) -> Proof:
         close_by_lp(self.run, proof, [0], itertools.count(1))
@@ -113,6 +114,7 @@ class Solver:
             tree.scheduler = Scheduler(tree, self.run.options, self.plugins)
         tree.root_cost = root_cost(strategy, root)
         tree.start(self.top, host(root.low), host(root.high))
+        close_by_solver(self.run, tree)
         return tree
 
     def floats_on_device(self) -> FloatGraph:
