@@ -85,7 +85,7 @@ class Replay:
             raise Rejected("cover", "an instalment of steps did not run to its end")
         if self.theory.lemmas.open[NO_LEMMA]:  # a lemma may be left unproved, since nothing can have used it
             self.require_refuted(0)
-            raise Rejected("cover", "no step closes or splits it", next(iter(self.open.places)))
+            raise Rejected("cover", "no step closes or splits it", self.open.of_lemmas({NO_LEMMA})[0])
 
     def flush(self, wave: list[Task]) -> None:
         lemmas = self.theory.lemmas

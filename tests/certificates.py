@@ -68,10 +68,33 @@ def fold(node, keep=None):
 
 def shave(node, *bounds):
     """Each bound is a variable, "lower" or "upper", a point and a child."""
-    variables, sides, points, children = zip(*bounds, strict=True) if bounds else [()] * 4
+    return {"rule": "shave", "node": node, **packed_bounds(bounds), "children": pack([bound[3] for bound in bounds])}
+
+
+def packed_bounds(bounds):
+    variables, sides, points = ([bound[k] for bound in bounds] for k in range(3))
     upper = [side == "upper" for side in sides]
-    arrays = {"variables": pack(variables), "upper": pack(upper, "u1"), "points": pack(points, "<f4")}
-    return {"rule": "shave", "node": node, **arrays, "children": pack(children)}
+    return {"variables": pack(variables), "upper": pack(upper, "u1"), "points": pack(points, "<f4")}
+
+
+def lemma(node, table, cases=()):
+    """From each lemma's id to its bounds: a variable, "lower" or "upper", and a point."""
+    bounds = [bound for assumed in table.values() for bound in assumed]
+    ids = {"lemmas": pack(list(table)), "lengths": pack([len(assumed) for assumed in table.values()])}
+    return {"rule": "lemma", "node": node, "cases": list(cases), **ids, **packed_bounds(bounds)}
+
+
+def clause(table):
+    """From nodes to lemmas."""
+    return {"rule": "clause", "nodes": pack(list(table)), "lemmas": pack(list(table.values()))}
+
+
+def forget(*lemmas):
+    return {"rule": "forget", "lemmas": pack(lemmas)}
+
+
+def cuts(lemmas, multipliers):
+    return {"lemmas": pack(lemmas), "multipliers": pack(multipliers, "<f4")}
 
 
 def batch(nodes, **parts):

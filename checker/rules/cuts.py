@@ -38,11 +38,11 @@ class CutCosts:
         floats = unpack(step.multipliers, "<f4", (len(node), len(lemmas)))
         if (floats < 0).any():
             raise Rejected("cut", "a multiplier is negative")
+        assumed = literals(theory.lemmas.named(lemmas, "cut"))
         # Where a lemma may not be used its multiplier counts as 0, so a leaf can still close without it.
         floats = floats * usable(theory, lemmas, view.nodes, node[:, None], np.arange(len(lemmas)))
         self.view, self.arithmetic = view, view.system.arithmetic
         self.multipliers, _, _ = self.arithmetic.multipliers([self.arithmetic.lift(floats)], None)
-        assumed = literals(theory.lemmas.named(lemmas, "cut"))
         self.spare = np.bincount(assumed.owner, minlength=len(lemmas)) - 1.0
         self.blocks: dict[int, Phases] = {}
         for block, (places, columns) in view.system.locate(assumed.variables, "cut").items():
