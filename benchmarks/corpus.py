@@ -22,8 +22,11 @@ class Instance:
         return self.folder.name
 
 
-def read_instances(source: Path, limit: float | None = None) -> list[Instance]:
-    """`source` is a list in the competition's form, or a folder with an instances.csv. `limit` overrides its limits."""
+def read_instances(source: Path, limit: float | None = None, base: Path | None = None) -> list[Instance]:
+    """`source` is a list in the competition's form, or a folder with an instances.csv. `limit` overrides its limits.
+
+    The list's paths start from `base`, or else from its own folder.
+    """
     listing = Path(os.path.abspath(source / "instances.csv" if source.is_dir() else source))
     labels = cache(_labels)
     instances = []
@@ -35,7 +38,7 @@ def read_instances(source: Path, limit: float | None = None) -> list[Instance]:
             official = float(seconds)
         except ValueError:
             raise ValueError(f"{listing}, line {number}: expected onnx,vnnlib,seconds") from None
-        paths = [Path(os.path.normpath(listing.parent / name)) for name in (model, prop)]
+        paths = [Path(os.path.abspath((base or listing.parent) / name)) for name in (model, prop)]
         for path in paths:
             if not path.is_file():
                 raise ValueError(f"{listing}, line {number}: there is no file {path}")

@@ -61,6 +61,13 @@ def deep_files(folder, radius=0.2):
     return write(folder, net, rng.normal(size=20), radius)
 
 
+def shallow_files(folder, radius):
+    rng, net = np.random.default_rng(6), Net()
+    x = net.op("Relu", net.op("Gemm", net.input(1, 16), *layer(rng, 96, 16), transB=1))
+    net.op("Gemm", x, *layer(rng, 3, 96), transB=1)
+    return write(folder, net, rng.normal(size=16), radius)
+
+
 def proved(files, **options):
     """The certificate's path, and the result."""
     path = files[0].with_name("cert.json")

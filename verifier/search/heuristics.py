@@ -45,7 +45,8 @@ def filtered_smart_branching(choice: Choice) -> np.ndarray:
 
 
 def interval(choice: Choice) -> np.ndarray:
-    return np.minimum(-choice.low, choice.high)
+    """The ReLU that is furthest from stable, of those whose chords are in use."""
+    return np.minimum(-choice.low, choice.high) * np.where(choice.coefficient < 0, 1, 1e-3)
 
 
 def move_to_front(choice: Choice) -> np.ndarray:
