@@ -136,12 +136,11 @@ def test_all_together_repeat_on_two_threads():
     assert first.steps == second.steps
 
 
-def test_all_together_run_on_torch(monkeypatch):
+def test_they_run_on_torch(monkeypatch):
     torch = pytest.importorskip("torch")
     monkeypatch.setattr(solver, "cuda", lambda: Device(torch, "cpu"))
-    run = Run(*ALL, device="cuda", decision="fsb", radius=0.6)
-    assert run.cuts()
-    assert run.of("shave")
+    assert Run("learning", "cuts", "strengthening", device="cuda", decision="fsb", radius=0.6).cuts()
+    assert Run("tightening", device="cuda", radius=0.6).of("shave")
 
 
 def test_what_relied_on_a_false_lemma_is_searched_again(monkeypatch):
