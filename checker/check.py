@@ -99,6 +99,8 @@ class Check:
     """One check, which can be given the steps in instalments. Every method raises Rejected where it must."""
 
     def __init__(self, header: Header, files: Files, property_path: Path, pool: Workers, place: Placer) -> None:
+        if header.semantics != "real":
+            raise Rejected("format", "only real semantics are supported")
         property = read_property(property_path)
         if property.sha256 != header.property.sha256:
             reason = f"the certificate is about another property than {property_path}: the SHA-256 differs"

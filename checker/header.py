@@ -6,6 +6,7 @@ from pydantic import Field, StringConstraints
 
 from checker.balance import MAX_EXPONENT
 from checker.certificate import Number, Part, Step
+from checker.report import Semantics
 
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 
@@ -23,7 +24,7 @@ class ModelFile(File):
 class Header(Part):
     format: Literal["nnproof"]
     version: Literal[1]
-    semantics: Literal["real"]
+    semantics: Semantics
     claim: Literal["unsat", "sat", "empty-region"]
     models: list[ModelFile] = Field(min_length=1, description="One for each network that is not equal-to another.")
     outputs: list[str] = Field(default=[], description="The tensors that stand in for each model's own outputs.")

@@ -1,6 +1,6 @@
 """The question that a certificate answers, read from the user's files."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from pathlib import Path
@@ -17,6 +17,7 @@ from checker.logits import by_logits
 from checker.readers.model import Model
 from checker.readers.vnnlib import Property, read_property
 from checker.region import hull
+from checker.report import Semantics
 from checker.ties import Ties, tied
 
 SEMANTICS = ("real",)  # the element types of the queries that a certificate can answer
@@ -32,6 +33,14 @@ class Problem:
     upper: list[Decimal]
     ties: Ties = field(default_factory=Ties)
     balance: tuple[int, ...] = ()  # by which the graph's products have been rescaled
+    semantics: Semantics = "real"
+
+    @staticmethod
+    def read(paths: Mapping[str, Path], property: Property, outputs: Sequence[str], semantics: Semantics) -> "Problem":
+        """The property may ask for stronger semantics than these."""
+        if semantics != "real":
+            raise InputError(f"{semantics} semantics are not supported")
+        return Problem.of(read_models(paths, property, outputs), property)
 
     @staticmethod
     def of(models: Sequence[Model], property: Property) -> "Problem":

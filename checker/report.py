@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from typing import Literal
 
 from checker.errors import Exit
+
+Semantics = Literal["real", "float32"]
 
 
 class Outcome(StrEnum):
@@ -36,6 +39,7 @@ class Report:
     node: int | None = None  # where, by which rule and why it was rejected or not confirmed
     rule: str | None = None
     reason: str | None = None
+    semantics: Semantics = "real"  # that the claim is about
 
     def exit_code(self) -> Exit:
         codes = {Outcome.PROVED: Exit.PROVED, Outcome.VIOLATED: Exit.VIOLATED, Outcome.EMPTY_REGION: Exit.EMPTY_REGION}

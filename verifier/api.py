@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from checker.binding import read_models, tensor_names
+from checker.binding import tensor_names
 from checker.errors import InputError, Rejected
 from checker.problem import Problem
 from checker.readers.vnnlib import read_property
@@ -63,7 +63,7 @@ def verify(
         raise InputError(f"the number of counterexamples must be from 1 to {MOST:,}, and is {counterexamples!r}")
     query = read_property(property)
     with as_files(model, query, proof, save_model, example) as paths:
-        subject = Subject(Problem.of(read_models(paths, query, outputs), query), paths, property, proof, outputs)
+        subject = Subject(Problem.read(paths, query, outputs, options.semantics), paths, property, proof, outputs)
         taken = subject.files()
         for what, path in ("certificate", proof), ("trace", trace), ("counterexamples", npz):
             if path is not None:
@@ -95,7 +95,7 @@ def verify_subject(
             found = gather(subject.problem, judge.point, counterexamples, clock, options.seed)
             result = replace(result, counterexamples=found)
     statistics.search_seconds = clock.elapsed() - statistics.read_seconds - statistics.check_seconds
-    return result
+    return replace(result, semantics=subject.problem.semantics)
 
 
 def decide(run: Run) -> tuple[Result, Proof | None]:

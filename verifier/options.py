@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Literal
 
 from checker.errors import InputError
+from checker.report import Semantics
 
 Device = Literal["auto", "cpu", "cuda"]
 
@@ -39,6 +40,9 @@ class Options:
     timeout: float | None = None  # seconds, for reading, searching and checking together
     device: Device = "auto"
     threads: int | None = None  # None uses every core
+    semantics: Semantics = "real"  # a VNN-LIB 2.0 query about float32 gets that whatever this says
+    workers: int | None = None  # processes of a local cluster
+    scheduler: str | None = None  # the address of a Dask cluster to join
     seed: int = 0
     solver: Literal["auto", "highs", "gurobi"] = "auto"  # auto is Gurobi where it is installed and licensed
     enable: tuple[Technique, ...] = ()  # used wherever they apply, whether or not they are likely to pay

@@ -8,6 +8,7 @@ import numpy as np
 
 from checker.errors import Exit
 from checker.readers.networks import Declared, Network
+from checker.report import Semantics
 
 
 class Verdict(StrEnum):
@@ -64,6 +65,7 @@ class Result:
     reason: str | None = None  # why the verdict is unknown
     certificate: Path | None = None  # where one was written
     statistics: Statistics = field(default_factory=Statistics)
+    semantics: Semantics = "real"  # that the verdict is about
     counterexamples: dict[str, np.ndarray] = field(default_factory=dict, compare=False)  # each [found, *input's shape]
 
     def exit_code(self) -> Exit:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import fields
 from typing import TYPE_CHECKING
 
-from checker.command import Parser
+from checker.command import Parser, positive
 from checker.errors import InputError
 from verifier.files import file_path
 
@@ -25,6 +25,17 @@ def add_options(parser: Parser, timeout_help: str) -> None:
         help="where to compute (default: auto, which moves a long search from the CPU to a GPU, if there is one)",
     )
     parser.add_threads()
+    parser.add_argument(
+        "--float32",
+        action="store_const",
+        dest="semantics",
+        const="float32",
+        default="real",
+        help="prove the property of the model as float32 arithmetic runs it, and not only over the reals",
+    )
+    cluster = parser.add_mutually_exclusive_group()
+    cluster.add_argument("--workers", type=positive, metavar="N", help="share the work among N local processes")
+    cluster.add_argument("--scheduler", metavar="ADDRESS", help="share the work among the workers of a Dask cluster")
     search = parser.add_argument_group("steering the search", "None of these is needed. See docs/search.md.")
     for flag, effect in ("--enable", "use these techniques wherever they apply"), ("--disable", "never use these"):
         search.add_argument(flag, type=_names, action="extend", default=[], metavar="TECHNIQUE,...", help=effect)

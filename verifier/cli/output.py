@@ -52,6 +52,7 @@ def as_json(result: Result) -> str:
     return json.dumps(
         {
             "verdict": result.verdict,
+            "semantics": result.semantics,
             "empty_region": result.empty_region,
             "reason": result.reason,
             "certificate": result.certificate and str(result.certificate),

@@ -34,7 +34,7 @@ class Subject:
         return Header(
             format="nnproof",
             version=1,
-            semantics="real",
+            semantics=self.problem.semantics,
             claim=claim,
             models=[
                 ModelFile(path=relative(self.models[name]), sha256=m.sha256, network=name, external_data=m.external)
