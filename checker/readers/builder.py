@@ -88,14 +88,14 @@ class Builder:
         A key stands for one entry of x, or for the two operands of a product.
         """
         known = self._units.setdefault(activation, {})
-        fresh: list[int] = []
+        fresh: dict[Hashable, int] = {}
         for position, key in enumerate(keys):
             if key not in known:
-                known[key] = len(self.blocks), len(fresh)
-                fresh.append(position)
+                fresh.setdefault(key, position)
         if fresh:
-            index = np.arange(x.size).reshape(-1, len(keys))[:, fresh]
+            index = np.arange(x.size).reshape(-1, len(keys))[:, list(fresh.values())]
             self.activated(replace(self.picked(x, index), name=x.name), activation)
+            known.update((key, (len(self.blocks) - 1, entry)) for entry, key in enumerate(fresh))
         blocks, sources = np.array([known[key] for key in keys]).T
         terms = []
         for block in np.unique(blocks).tolist():

@@ -15,6 +15,7 @@ from checker.readers.exact import exactly
 from checker.readers.rows import Row
 
 STEPS = (Activation.SIGN, Activation.FLOOR)
+SCALING, SQUARING, BILINEAR = range(3)  # what an entry of a product comes to
 
 
 def curve(build: Builder, x: Tensor, activation: Activation) -> Tensor:
@@ -100,17 +101,14 @@ def product(build: Builder, x: Tensor, y: Tensor) -> Tensor:
         values = build.activated(build.concatenated([a, b], 0), Activation.PRODUCT)
         return build.picked(values, np.arange(a.size).reshape(shape))
     pairs = list(zip(a.rows, b.rows, strict=True))
-    kinds = np.array([0 if not (p.summands and q.summands) else 1 if p == q else 2 for p, q in pairs])
+    kinds = np.array([(SQUARING if p == q else BILINEAR) if p.summands and q.summands else SCALING for p, q in pairs])
     parts = []
     for kind in np.unique(kinds):
         left, right = (subset(build, operand, kinds == kind) for operand in (a, b))
-        if kind == 0:  # with u or v zero in each entry, (u + c) * (v + d) = u * d + c * (v + d)
-            parts.append(
-                build.added(
-                    build.scaled(affine(build, left, 1, -left.bias), right.bias), build.scaled(right, left.bias)
-                )
-            )
-        elif kind == 1:
+        if kind == SCALING:  # with u or v zero in each entry, (u + c) * (v + d) = u * d + c * (v + d)
+            centred = affine(build, left, 1, -left.bias)
+            parts.append(build.added(build.scaled(centred, right.bias), build.scaled(right, left.bias)))
+        elif kind == SQUARING:
             parts.append(curve(build, left, Activation.SQUARE))
         else:
             keys = [frozenset(pair) for pair in compress(pairs, kinds == kind)]

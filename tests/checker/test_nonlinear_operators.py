@@ -1,5 +1,7 @@
 """The nonlinear, folding and resampling operators against onnxruntime, over random attributes."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 
@@ -282,3 +284,19 @@ def test_a_bad_node_is_refused(message, make):
     make(net, net.input(2))
     with pytest.raises(InputError, match=message):
         lower(net.model(), 0)
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+def test_odd_operands_never_give_a_traceback(name):
+    domain, _, kind = name.rpartition(".")
+    for seed in range(40):
+        draw = Draw(seed)
+        net, operands = draw.net(), []
+        x = net.input(*draw.shape(0))
+        for _ in range(draw.integer(1, 4) if seed % 4 == 0 else draw.integer(1, 2)):
+            array = np.asarray(draw.rng.integers(-1, 3, draw.integers(0, 2, draw.integer(0, 2))))
+            constant = array.astype(draw.one(np.float32, np.float32, np.int64, np.uint8, bool))
+            operands.append(draw.one(x, x, constant, constant, constant, net.op("Less", x, 0.0)))
+        net.op(kind, *operands, domain=domain)
+        with suppress(InputError):
+            assert lower(net.model(), 0).graph.outputs
