@@ -1,0 +1,114 @@
+"""Conditions on the user's variables, as VNN-LIB text about the networks' own."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from checker.rational import Ratio
+from verifier.outputs import printable
+from verifier.proof.numbers import spell
+from verifier.requirements.conditions import Comparison, Condition, Junction
+from verifier.requirements.expressions import Expression, lowest
+
+MIRRORED = {"<=": ">=", "<": ">", ">=": "<=", ">": "<", "=": "="}
+SHORT_DIVISOR = 100  # a longer one is multiplied out
+PLACES = 30  # of a bound that is rounded outward
+
+
+@dataclass(frozen=True)
+class Linear:
+    """A comparison of the networks' variables, whose first coefficient is 1, with a number."""
+
+    terms: dict[str, Ratio]
+    sign: str
+    limit: Ratio
+
+    @staticmethod
+    def of(comparison: Comparison) -> "Linear":
+        difference = comparison.left - comparison.right
+        terms, constants = {}, [Expression({}, difference.constant)]
+        for variable, coefficient in difference.terms.items():
+            terms[variable.symbol] = coefficient * variable.scale.constant, variable.scale.denominator
+            constants.append(Expression({}, coefficient * variable.offset.constant, variable.offset.denominator))
+        top, bottom = next(iter(terms.values()), (1, 1))
+        constant = Expression.total(constants)
+        return Linear(
+            {symbol: lowest(a * bottom, b * top) for symbol, (a, b) in terms.items()},
+            comparison.sign if top > 0 else MIRRORED[comparison.sign],
+            lowest(-constant.constant * bottom, constant.denominator * top),
+        )
+
+    def roundable(self) -> bool:
+        return len(self.terms) == 1 and self.sign in ("<=", ">=") and _without_tens(self.limit[1]) > 1
+
+    def widened(self) -> "Linear":
+        top, bottom = self.limit[0] * 10**PLACES, self.limit[1]
+        return Linear(self.terms, self.sign, lowest(top // bottom + (self.sign == "<="), 10**PLACES))
+
+    def __str__(self) -> str:
+        """The reader multiplies by the divisors, and a long one would put the atom out of scale with the others."""
+        divisor = _without_tens(math.lcm(self.limit[1], *(bottom for _, bottom in self.terms.values())))
+        times, over = (divisor, 10 ** int(math.log10(divisor))) if divisor > SHORT_DIVISOR else (1, 1)
+        terms = {symbol: lowest(top * times, bottom * over) for symbol, (top, bottom) in self.terms.items()}
+        left = [_product(ratio, symbol) for symbol, ratio in terms.items() if ratio[0] > 0]
+        right = [_product((-top, bottom), symbol) for symbol, (top, bottom) in terms.items() if top < 0]
+        right += [number(lowest(self.limit[0] * times, self.limit[1] * over))] * bool(self.limit[0])
+        return f"({self.sign} {_sum(left)} {_sum(right)})"
+
+
+def number(ratio: Ratio) -> str:
+    """A decimal if there is one, and otherwise a division."""
+    top, bottom = ratio
+    divisor = _without_tens(bottom)
+    decimal = spell((top, bottom // divisor))
+    return decimal if divisor == 1 else f"(/ {decimal} {spell((divisor, 1))})"
+
+
+def comment(text: str) -> str:
+    """On one line, so that no name can end the comment and become a command."""
+    return f"; {printable(text)}"
+
+
+def assumptions(conditions: Sequence[Condition], exact: bool) -> Iterator[str]:
+    """A bound with no decimal becomes an atom, which slows the search. So unless `exact`, it is rounded outward."""
+    # Beside a strict comparison, rounding could hide that the region is empty.
+    strict = {v.symbol for c in conditions for part in c.comparisons() if part.sign in "<>" for v in part.variables()}
+    for condition in conditions:
+        if not isinstance(condition, Comparison):
+            yield assertion(condition)
+            continue
+        bound, on_inputs = Linear.of(condition), not any(variable.output for variable in condition.variables())
+        if not exact and on_inputs and bound.roundable() and strict.isdisjoint(bound.terms):
+            yield f"(assert {bound.widened()}) {comment(f'{condition}, rounded outward')}"
+        else:
+            yield f"(assert {bound}) {comment(str(condition))}"
+
+
+def assertion(condition: Condition) -> str:
+    if isinstance(condition, Comparison):
+        return f"(assert {Linear.of(condition)}) {comment(str(condition))}"
+    return "\n".join(["(assert", *_lines(condition, "  "), ")"])
+
+
+def _lines(condition: Condition, indent: str) -> Iterator[str]:
+    if isinstance(condition, Comparison):
+        yield f"{indent}{Linear.of(condition)} {comment(str(condition))}"
+    elif isinstance(condition, Junction) and condition.parts:
+        yield f"{indent}({'and' if condition.conjunctive else 'or'}"
+        for part in condition.parts:
+            yield from _lines(part, indent + "  ")
+        yield f"{indent})"
+    else:
+        yield f"{indent}{condition}"
+
+
+def _without_tens(denominator: int) -> int:
+    return denominator // math.gcd(denominator, 10 ** denominator.bit_length())
+
+
+def _product(coefficient: Ratio, symbol: str) -> str:
+    return symbol if coefficient == (1, 1) else f"(* {number(coefficient)} {symbol})"
+
+
+def _sum(terms: list[str]) -> str:
+    return f"(+ {' '.join(terms)})" if len(terms) > 1 else terms[0] if terms else "0"
