@@ -1,0 +1,1 @@
+"""Brackets an optimum between a value that is attained and one that is proved, by ordinary runs of `verify`."""
