@@ -15,11 +15,24 @@ if TYPE_CHECKING:
     from verifier.api import verify as verify
     from verifier.batch import BatchResult as BatchResult
     from verifier.batch import run_batch as run_batch
+    from verifier.explain.page import explain_proof as explain_proof
     from verifier.gate import CheckResult as CheckResult
     from verifier.gate import GateResult as GateResult
     from verifier.gate import Status as Status
     from verifier.gate import run_gate as run_gate
+    from verifier.inspection import Inspection as Inspection
+    from verifier.inspection import inspect_model as inspect_model
+    from verifier.optimum.bounds import BoundsResult as BoundsResult
+    from verifier.optimum.bounds import find_bounds as find_bounds
+    from verifier.optimum.radius import RadiusResult as RadiusResult
+    from verifier.optimum.radius import find_radius as find_radius
     from verifier.options import Options as Options
+    from verifier.requirements.conditions import all_of as all_of
+    from verifier.requirements.conditions import any_of as any_of
+    from verifier.requirements.forms import equivalence as equivalence
+    from verifier.requirements.forms import monotonicity as monotonicity
+    from verifier.requirements.forms import robustness as robustness
+    from verifier.requirements.requirement import Requirement as Requirement
     from verifier.result import Progress as Progress
     from verifier.result import Result as Result
     from verifier.result import Statistics as Statistics
@@ -33,8 +46,15 @@ _EXPORTS = {
     "checker.report": ("Outcome", "Report"),
     "verifier.api": ("verify",),
     "verifier.batch": ("BatchResult", "run_batch"),
+    "verifier.explain.page": ("explain_proof",),
     "verifier.gate": ("CheckResult", "GateResult", "Status", "run_gate"),
+    "verifier.inspection": ("Inspection", "inspect_model"),
     "verifier.options": ("Options",),
+    "verifier.optimum.bounds": ("BoundsResult", "find_bounds"),
+    "verifier.optimum.radius": ("RadiusResult", "find_radius"),
+    "verifier.requirements.conditions": ("all_of", "any_of"),
+    "verifier.requirements.forms": ("equivalence", "monotonicity", "robustness"),
+    "verifier.requirements.requirement": ("Requirement",),
     "verifier.result": ("Progress", "Result", "Statistics", "Verdict", "Witness"),
     "verifier.results_file": ("Row",),
 }

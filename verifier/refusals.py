@@ -1,0 +1,92 @@
+"""All that the reader would refuse in a model. The reader itself stops at the first thing."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from onnx import ModelProto, NodeProto, ValueInfoProto
+
+from checker.errors import InputError
+from checker.graph import Activation
+from checker.readers.builder import Builder, Tensor, entries
+from checker.readers.lowering import _check_names, _chosen, _input, at, kind, needed, standard_opset
+from checker.readers.model import _load_external
+from checker.readers.node import Node, element_type, stored
+from checker.readers.operators import OPERATORS
+
+
+class Refusals:
+    """Lowers the model node by node, and puts a tensor of the inferred shape in the place of each refused result."""
+
+    def __init__(self, model: ModelProto, path: Path, inferred: dict[str, ValueInfoProto]) -> None:
+        self.model, self.path, self.inferred = model, path, inferred
+        self.found: dict[str, list[str]] = defaultdict(list)  # the places, by reason
+        self.unexamined = 0  # nodes of a known operator, an operand of which could not be stood in for
+        self.tensors: dict[str, Tensor] = {}
+        self.build = Builder(1, model.ByteSize())
+
+    @contextmanager
+    def noted(self, *places: str) -> Iterator[None]:
+        try:
+            with at(""):
+                yield
+        except InputError as error:
+            self.found[str(error.__cause__)] += places
+
+    def examine(self, outputs: Sequence[str] | None) -> None:
+        graph, opset = self.model.graph, None
+        with self.noted():
+            opset = standard_opset(self.model)
+        with self.noted():
+            _check_names(graph)
+        with self.noted():
+            self.build = Builder(1, self.model.ByteSize() + _load_external(self.model, self.path.parent.resolve())[1])
+        with self.noted():
+            _chosen(self.model, outputs)
+        nodes, readers = needed(graph, outputs or [info.name for info in graph.output])
+        fixed = {tensor.name for tensor in graph.initializer}
+        for info in (info for info in graph.input if info.name not in fixed):
+            with self.noted():
+                _input(info)
+            self.stand_in(info.name)
+        for tensor in graph.initializer:
+            if tensor.name in readers and tensor.data_location != tensor.EXTERNAL:
+                with self.noted(tensor.name):
+                    self.tensors[tensor.name] = replace(stored(tensor), name=tensor.name)
+        for node in nodes:
+            with self.noted(node.name or next(filter(None, node.output))):
+                self.lower(node, opset)
+            missing = [name for name in node.output if name in readers and name not in self.tensors]
+            # No value can stand in for a constant, so what reads a refused one goes unexamined.
+            if not all(name in self.tensors and not self.tensors[name].terms for name in node.input if name):
+                for name in missing:
+                    self.stand_in(name)
+
+    def lower(self, proto: NodeProto, opset: int | None) -> None:
+        if proto.overload or kind(proto) not in OPERATORS:
+            raise InputError(f"the operator {kind(proto)} is not supported")
+        if opset is None or any(name not in self.tensors for name in proto.input if name):
+            self.unexamined += 1
+            return
+        try:
+            node = Node(proto, opset, [self.tensors.get(name) for name in proto.input])
+            computed = OPERATORS[kind(proto)](self.build, node)
+            node.finish()
+        except InputError as error:
+            raise InputError(f"{kind(proto)}: {error}") from error
+        for name, result in zip(proto.output, computed if isinstance(computed, list) else [computed], strict=False):
+            self.tensors[name] = self.build.shared(replace(result, name=name))
+
+    def stand_in(self, name: str) -> None:
+        """Only for floats of a known shape: the reader takes all else to be constant."""
+        declared = self.inferred[name].type.tensor_type if name in self.inferred else None
+        if declared is not None and declared.HasField("shape"):
+            shape = [axis.dim_value for axis in declared.shape.dim]
+            with suppress(InputError):
+                if (dtype := element_type(declared.elem_type)).kind == "f" and math.prod(shape):
+                    zeros = Tensor(dtype, np.zeros(entries(shape)), name=name).reshaped(shape)
+                    self.tensors[name] = replace(self.build.activated(zeros, Activation.IDENTITY), name=name)
