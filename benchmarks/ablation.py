@@ -15,7 +15,7 @@ from verifier.options import Options, Technique
 from verifier.result import Verdict
 from verifier.search.heuristics import HEURISTICS
 
-SCHEDULED = Technique.TIGHTENING, Technique.SHAVING  # by default
+SWITCHES = {Technique.SHAVING: ["disable"], Technique.TIGHTENING: ["disable", "enable"]}  # the rest are off
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class Outcome:
 def variants(default: Options) -> Iterator[tuple[str, Options]]:
     yield "default", default
     for technique in Technique:
-        switch = "disable" if technique in SCHEDULED else "enable"
-        yield f"`--{switch} {technique}`", replace(default, **{switch: (technique,)})  # type: ignore[arg-type]
+        for switch in SWITCHES.get(technique, ["enable"]):
+            yield f"`--{switch} {technique}`", replace(default, **{switch: (technique,)})  # type: ignore[arg-type]
     for name in HEURISTICS:
         yield f"`--decision {name}`", replace(default, decision=name)
 

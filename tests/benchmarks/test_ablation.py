@@ -10,7 +10,7 @@ def test_there_is_a_row_for_each_technique_and_heuristic(tmp_path, capsys):
     (tmp_path / "instances.csv").write_text("model.onnx,property.vnnlib,60\n")
     ablation.main([str(tmp_path), "--threads", "1"])
     rows = capsys.readouterr().out.splitlines()[2:]
-    assert len(rows) == 1 + len(Technique) + len(HEURISTICS)
+    assert len(rows) == 2 + len(Technique) + len(HEURISTICS)
     assert all("| 1 of 1 |" in row for row in rows)
 
 

@@ -8,12 +8,15 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
 
 from checker.certificate import unpack
 from checker.check import check_proof
 from checker.errors import InputError
 from checker.report import Outcome
+from tests.oracle import instances
 from tests.robustness import proved, shallow_files
+from tests.searches import padded
 from verifier import Options, Verdict, verify
 from verifier.device import Device
 from verifier.options import Technique
@@ -164,6 +167,18 @@ def test_a_forged_clause_never_gives_a_wrong_unsat(tmp_path, monkeypatch):
     result = verify(*shallow_files(tmp_path, VIOLATED), options=Options(timeout=60, enable=["cuts"], attack="none"))
     assert result.verdict is Verdict.SAT
     assert result.statistics.returned_leaves > 0
+
+
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(instances())
+def test_all_together_agree_with_the_oracle(instance):
+    """With ties, nested disjunctions and conditions on inputs, so that the LP works inside a lemma's tree."""
+    with TemporaryDirectory() as folder:
+        files = padded(instance, "many inputs").write(Path(folder))
+        result = verify(*files, options=Options(timeout=60, threads=1, enable=ALL, attack="none"))
+    exact = result.verdict is Verdict.SAT and result.witness.exact
+    assert result.verdict in (Verdict.SAT, Verdict.UNSAT)
+    assert exact == instance.satisfiable() or (result.witness and not result.witness.exact)
 
 
 def test_a_technique_that_saves_nothing_keeps_only_its_share():

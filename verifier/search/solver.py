@@ -122,13 +122,16 @@ class Solver:
 
     def search(self, tree: Tree, root_seconds: float) -> bool:
         """Returns whether the frontier ran empty, rather than the attempt giving way."""
-        while tree.frontier:
-            self.advance(tree)
-            roots_left = self.run.clock.left() / root_seconds
-            if tree.frontier and giving_way(
-                tree.strategy, tree.gaps, max(tree.nodes - tree.cases, 0) / tree.root_cost, roots_left
-            ):
-                return False
+        try:
+            while tree.frontier:
+                self.advance(tree)
+                roots_left = self.run.clock.left() / root_seconds
+                if tree.frontier and giving_way(
+                    tree.strategy, tree.gaps, max(tree.nodes - tree.cases, 0) / tree.root_cost, roots_left
+                ):
+                    return False
+        finally:
+            tree.conclude()
         return True
 
     def advance(self, tree: Tree) -> None:
@@ -162,7 +165,6 @@ class Solver:
     def certify(self, tree: Tree) -> Proof:
         run, proof = self.run, tree.proof
         strategy = tree.strategy
-        tree.conclude()
         for caution in (*RETURNS, None):
             returned = self.still_open(tree)
             if not returned:

@@ -51,9 +51,10 @@ class Tightener:
     def tighten(self, domains: Domains) -> None:
         """In place, at the nodes with the largest subtrees ahead of them."""
         tree, network, xp = self.tree, self.tree.network, self.tree.network.device.xp
-        if not (self.eager or (tree.nodes >= START and likely_last(tree.strategy, tree.gaps))):
+        clipping = network.inputs <= FEW_INPUTS and len(network.layers) == 1
+        if not (self.eager or (clipping and tree.nodes >= START and likely_last(tree.strategy, tree.gaps))):
             return
-        if network.inputs <= FEW_INPUTS and len(network.layers) == 1:
+        if clipping:
             tree.proof.settle(wanted=True)
             tree.strategy = replace(tree.strategy, clipping=True)
         strides = domains.gap / tree.stride.length()

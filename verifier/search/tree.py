@@ -74,7 +74,7 @@ class Tree:
         self.plant_root()
 
     def conclude(self) -> None:
-        """Once the frontier is empty. What is mended afterward does without the techniques."""
+        """Lets go of the scheduler, which would keep the tree in memory. Returned leaves do without it."""
         if self.scheduler and (learner := self.scheduler.learner):
             learner.forget(learner.clauses.written)  # with any lemma that the checker leaves unproved
         self.scheduler = None

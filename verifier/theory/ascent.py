@@ -116,11 +116,8 @@ def ascend(
         Adam.start(now.logits * 0 + MIX_RATE * pace),
     )
     if cuts is not None:
-        cut_adam, best, now = (
-            Adam.start(cuts.rate),
-            replace(best, weights=cuts.rate * 0),
-            replace(now, weights=cuts.rate * 0),
-        )
+        cut_adam, best = Adam.start(cuts.rate), replace(best, weights=cuts.rate * 0)
+        now = replace(now, weights=cuts.rate * 0)
         bound = evaluate(network, boxes, goal, now.neurons, priced(cuts, now.weights, boxes.unstable))
     for step in range(1, steps + 1):
         (going,) = xp.where(~(record > enough))
