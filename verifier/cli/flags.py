@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import math
 from contextlib import suppress
-from dataclasses import fields
 from typing import TYPE_CHECKING
 
 from checker.command import Parser, positive
@@ -55,6 +54,8 @@ def add_options(parser: Parser, timeout_help: str) -> None:
 
 
 def options_of(args: argparse.Namespace) -> Options:
+    from dataclasses import fields
+
     from verifier.options import Options
 
     return Options(**{field.name: getattr(args, field.name) for field in fields(Options) if field.name in args})

@@ -52,6 +52,14 @@ def narrowed(
     return domains, {}, None
 
 
+def revived(network: Network, objective: Objective, parameters: Parameters, nodes: Array) -> Parameters:
+    """At these nodes, every atom gets some weight in the mix."""
+    if objective.columns is None or not nodes.any():
+        return parameters
+    own, logits = (objective.columns < len(objective.functions.bias)) & nodes[:, None], parameters.logits
+    return replace(parameters, logits=network.device.xp.where(own, logits.clip(min=REVIVED_LOGIT), logits))
+
+
 def bound_nodes(
     network: Network,
     domains: Domains,
@@ -80,11 +88,12 @@ def bound_nodes(
         return strategy.caution * (noise + FLOAT_NOISE * abs(bound.planes.constant)) + 1e-30
 
     start = Parameters(domains.neurons * kept, domains.logits)
-    if swept and objective.columns is not None:  # an atom that the parent's mix had dropped gets another chance
-        own = objective.columns < len(objective.functions.bias)
-        start = replace(start, logits=device.xp.where(own, start.logits.clip(min=REVIVED_LOGIT), start.logits))
+    if swept:  # an atom that the parent's mix had dropped gets another chance
+        start = revived(network, objective, start, domains.stalls >= 0)
     pace = STALLED_PACE ** device.floats(domains.stalls)[:, None]
     best, mean_z = ascend(network, boxes, objective, start, steps, margin, pace, cuts)
+    # The best mix may hold only atoms that no split would tighten. Splits that tighten the others can still help.
+    best = revived(network, objective, best, domains.stalls == 2)
     bound = evaluate(
         network, boxes, objective.goal(network, best.logits), best.neurons, priced(cuts, best.weights, boxes.unstable)
     )

@@ -103,7 +103,7 @@ class Solver:
         self.run.report("root")
         root = bound_root(self.run, strategy, self.floats_on_device(), self.goals.hull, self.groups)
         graph = self.problem.graph
-        for step in record.root_steps(root.claims) if root.claims is not None else ():
+        for step in record.root_steps(root.claims, record.screening(root)) if root.claims is not None else ():
             proof.add(step)
             self.run.statistics.nodes += record.opened(step)
         if strategy.rooting is Rooting.FOLD:
