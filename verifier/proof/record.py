@@ -29,9 +29,7 @@ from verifier.theory.dual import tangents
 from verifier.theory.floats import places
 from verifier.theory.forward import Sweep
 from verifier.theory.network import Network
-from verifier.theory.root import Claims, Root
-
-SUMS_FOR_A_GENERATOR = 8
+from verifier.theory.root import Claims
 
 
 def pack(array: Array, dtype: str = "<i4") -> str:
@@ -57,22 +55,11 @@ def offsets(sums: np.ndarray, variables: np.ndarray, values: np.ndarray) -> Offs
     return Offsets(sums=pack(sums[order]), variables=pack(variables[order]), values=pack(values[order], "<f4"))
 
 
-def screening(root: Root) -> str | None:
-    """Generators for the kept variables, if they cost the checker less than the sums that they would spare it."""
-    plain = [part for part in root.claims or () if isinstance(part, Claims) and part.slopes is None]
-    if len(plain) == 0 or any(isinstance(part, list) for part in root.claims or ()):
-        return None
-    sums = sum(len(part.variables) for part in plain)
-    return pack(root.network.variables) if sums > SUMS_FOR_A_GENERATOR * root.network.size else None
-
-
 def root_steps(claims: list[Claims | list[Part]], generators: str | None = None) -> Iterator[Part]:
     """Neighbouring claims share a step. A list is steps that are ready, and that need the claims before it."""
     tighten: list[PackedTighten] = []
     for part in [*claims, []]:
         if isinstance(part, Claims):
-            if generators and not part.relus:  # the forms leave nothing to gain
-                continue
             sloped = part.slopes and slopes(*part.slopes)
             variables, sides = pack(part.variables), pack(part.sides, "u1")
             tighten.append(

@@ -16,7 +16,7 @@ from verifier.attack.pinned import run_pinned
 from verifier.clock import GiveUp
 from verifier.device import Device, cuda, cuda_if_present
 from verifier.plugins import Plugins
-from verifier.proof import lemmas, record
+from verifier.proof import lemmas, record, screening
 from verifier.proof.checking import catch_up, close_by_lp
 from verifier.proof.numbers import spell_all
 from verifier.proof.writer import Proof
@@ -103,7 +103,7 @@ class Solver:
         self.run.report("root")
         root = bound_root(self.run, strategy, self.floats_on_device(), self.goals.hull, self.groups)
         graph = self.problem.graph
-        for step in record.root_steps(root.claims, record.screening(root)) if root.claims is not None else ():
+        for step in screening.steps_for(root, graph):
             proof.add(step)
             self.run.statistics.nodes += record.opened(step)
         if strategy.rooting is Rooting.FOLD:

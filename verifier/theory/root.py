@@ -38,7 +38,6 @@ class Claims:
     sides: np.ndarray  # [variables, 2]
     slopes: tuple[np.ndarray, np.ndarray] | None = None  # variables, and [sums, those]; by default the chords'
     tangents: tuple[np.ndarray, np.ndarray] | None = None  # likewise, for curves and products
-    relus: bool = True  # other variables are bounded only for the sake of the checker's precision
 
 
 @dataclass(frozen=True)
@@ -107,7 +106,7 @@ class Folder:
         if width < WIDE or (z.high - z.low).sum() < LOOSE * 2 * radius.sum():
             return z
         variables = start + np.argsort(self.places[start : start + width], kind="stable")
-        self.claims.append(Claims(variables, np.ones((width, 2), bool), relus=False))
+        self.claims.append(Claims(variables, np.ones((width, 2), bool)))
         xp, radius = self.device.xp, radius * (1 + 2 * ROUGHNESS * start)
         return replace(z, low=xp.maximum(z.low, z.centre - radius), high=xp.minimum(z.high, z.centre + radius))
 
