@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from checker.header import Certificate
-from verifier.manifest import Manifest
+from verifier.gate.manifest import Manifest
 
 FOLDER = Path(__file__).parent
 

@@ -108,7 +108,7 @@ def test_a_manifest_from_windows():
         (b"[check]", "two brackets"),
         (b"[[check", "not valid TOML"),
         (b"# \xb5", "not UTF-8"),
-        ([check("safe", timeout=3)], "check 1 has the unknown key 'timeout'"),
+        ([check("safe", timeuot=3)], "check 1 has the unknown key 'timeuot'"),
         ([check("safe"), {"model": "m.onnx"}], "check 2 has no 'property'"),
         ([check("safe", model=3)], "'model' must be a string"),
         ([check("safe", certificate="")], "'certificate' must be a string"),

@@ -26,7 +26,7 @@ def test_the_checker_stands_alone():
 def test_verify_loads_only_what_it_uses():
     code, modules = imports("verify m.onnx safe.vnnlib")
     assert code == 0 and "verifier.api" in modules
-    assert not modules & {"torch", "verifier.gate", "verifier.manifest", "verifier.batch"}
+    assert not modules & {"torch", "verifier.gate", "verifier.batch"}
 
 
 @pytest.mark.parametrize("line, expected", [("verify --help", 0), ("check-proof", 2), ("nnproof gate --help", 0)])

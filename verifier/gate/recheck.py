@@ -1,0 +1,141 @@
+"""Checks a bundle of nnproof's gate again: `python recheck.py`, in the bundle, with only the checker installed.
+
+It exits with 0 if every check passes again, and with 3 if one does not. Each bundle has a copy of this file, so it
+imports nothing from the verifier.
+"""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import checker
+from checker.certificate import ratio
+from checker.check import check_proof
+from checker.cli import finding
+from checker.command import Parser, answer, launch
+from checker.errors import Exit, InputError
+from checker.formula import Case, Formula
+from checker.rational import Rational
+from checker.readers.files import open_binary, read_bytes, reading
+from checker.readers.vnnlib import read_property
+from checker.report import Outcome
+from checker.version import VERSION
+
+FILES = "files"  # the folder to which the evidence's paths are relative
+Entry = dict[str, Any]
+
+
+class Failed(Exception):
+    """A check does not pass again."""
+
+
+def sha256_of(path: Path) -> str:
+    """Of the unpacked bytes, as in a certificate."""
+    with reading(path), open_binary(path) as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def checker_sha256() -> str:
+    """Tells apart two checkers of one version number, whatever their line ends."""
+    folder = Path(checker.__file__).parent
+    texts = {path.relative_to(folder).as_posix(): path.read_text("utf-8") for path in folder.rglob("*.py")}
+    return hashlib.sha256(json.dumps(texts, sort_keys=True).encode()).hexdigest()
+
+
+def main(arguments: list[str]) -> int:
+    parser = Parser(prog="recheck.py", description=__doc__)
+    parser.add_argument("bundle", nargs="?", type=Path, default=Path(__file__).parent, help="default: this file's")
+    bundle = parser.parse_args(arguments).bundle
+    evidence = json.loads(read_bytes(bundle / "evidence.json"))
+    same = checker_sha256() == evidence["versions"]["checker_sha256"]
+    answer(f"checker {VERSION}, whose source is {'' if same else 'NOT '}the one that the bundle was made with")
+    if sha256_of(bundle / FILES / evidence["manifest"]["path"]) != evidence["manifest"]["sha256"]:
+        raise InputError("the manifest is not the one that the evidence records")
+    passed = 0
+    for entry in evidence["checks"]:
+        try:
+            answer(f"passed  {json.dumps(entry['name'])}: {recheck(entry, bundle / FILES)}")
+            passed += 1
+        except (Failed, InputError) as error:
+            answer(f"FAILED  {json.dumps(entry['name'])}: {json.dumps(str(error))}")
+    answer(f"{passed} of {len(evidence['checks'])} passed")
+    return Exit.PROVED if 0 < passed == len(evidence["checks"]) else Exit.UNDECIDED
+
+
+def recheck(entry: Entry, files: Path) -> str:
+    if not entry["passed"]:
+        raise Failed(f"the gate found it {entry['status']}")
+    said = samples(entry, entry["data"], files) if entry["data"] else certified(entry, entry, files)
+    for path, digest in entry["sha256"].items():
+        if sha256_of(files / path) != digest:
+            raise Failed(f"{path} is not the file that the evidence records")
+    return said
+
+
+def certified(entry: Entry, claim: Entry, files: Path) -> str:
+    models = {network: files / path for network, path in entry["models"].items()}
+    report = check_proof(
+        files / claim["certificate"],
+        model=models.get("", models),
+        property=files / claim["property"],
+        output=entry["outputs"],
+    )
+    if report.outcome is not (Outcome.VIOLATED if entry["expect"] == "sat" else Outcome.PROVED):
+        raise Failed(f"{claim['certificate']}: {finding(report)}")
+    if entry["expect"] != "sat" and {entry["options"]["semantics"], claim["semantics"]} - {"real", report.semantics}:
+        raise Failed(f"{claim['certificate']} covers the reals only")
+    return finding(report)
+
+
+def samples(entry: Entry, data: Entry, files: Path) -> str:
+    with open_binary(files / data["path"]) as stream, np.load(stream, allow_pickle=False) as arrays:
+        x, y = arrays[data["inputs"]], arrays[data["labels"]].ravel()
+    proved = 0
+    for number, (point, label, sample) in enumerate(zip(x, y, data["samples"], strict=False)):
+        if sample["status"] == "proved":
+            certified(entry, sample, files)
+            formula = read_property(files / sample["property"]).formula
+            if not (covers(formula.cases[0], np.ravel(point), data) and denies(formula, int(label))):
+                raise Failed(f"{sample['property']} does not state the robustness of sample {number}")
+            proved += 1
+    top, bottom = ratio(data["share"])
+    if not proved or proved * bottom < top * len(x):
+        raise Failed(f"only {proved} of {len(x)} samples are proved")
+    return f"{proved} of {len(x)} samples are proved"
+
+
+def covers(box: Case, point: np.ndarray, data: Entry) -> bool:
+    """Whether the box holds every valid input within the radius of the point."""
+    if not box.lower.keys() == box.upper.keys() == set(range(len(point))):
+        return False
+    centre, radius = Rational.of(point), Rational.of_ratios([ratio(data["radius"])])
+    low, high = (Rational.of_decimals(side[i] for i in range(len(point))) for side in (box.lower, box.upper))
+    below, above = (centre - radius - low).ints >= 0, (high - centre - radius).ints >= 0
+    if data["range"] is not None:
+        least, most = (Rational.of_ratios([ratio(end)]) for end in data["range"])
+        below, above = below | ((least - low).ints >= 0), above | ((high - most).ints >= 0)
+    return bool(below.all() and above.all())
+
+
+def denies(formula: Formula, label: int) -> bool:
+    """Whether, in the box of case 0, the formula says just this: some other output is at least the label's."""
+    top, *branches = formula.cases
+    if branches and (top.atoms or len(formula.ors) != 1 or any(case.lower or case.upper for case in branches)):
+        return False
+    rivals = set()
+    for case in branches or [top]:
+        if len(case.atoms) != 1:
+            return False
+        atom = formula.atoms[case.atoms[0]]
+        rival = min(atom.outputs.keys() - {label}, default=label)
+        if atom.inputs or atom.constant or atom.strict or atom.outputs != {label: 1, rival: -1}:
+            return False
+        rivals.add(rival)
+    return rivals == set(range(formula.outputs)) - {label}
+
+
+if __name__ == "__main__":
+    launch("recheck.py", main)

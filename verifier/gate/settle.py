@@ -1,0 +1,129 @@
+"""Settles one property: by its stored counterexample, by its stored certificate, or by a search."""
+
+import io
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from checker.binding import by_network
+from checker.certificate import ratio
+from checker.check import check_proof
+from checker.cli import finding
+from checker.errors import Exit, Rejected
+from checker.problem import Problem
+from checker.rational import Rational
+from checker.readers.files import open_binary, reading
+from checker.readers.vnnlib import read_property
+from checker.report import Outcome
+from checker.stream import Reader
+from verifier.clock import Clock
+from verifier.explanation import explanation
+from verifier.files import writing
+from verifier.gate.checks import Check, Claim
+from verifier.gate.results import Finding, Status
+from verifier.result import Progress, Result, Verdict, Witness
+
+OnProgress = Callable[[Progress], None] | None
+
+
+def settle(check: Check, claim: Claim, progress: OnProgress) -> Finding:
+    """A violation or a proof, whichever the claim expects."""
+    reuse = claim.certificate if claim.certificate.exists() else None
+    if not claim.control and (witness := _replayed(check, claim, claim.counterexample())):
+        # Not even a proof over the reals outranks an input that breaks the property in onnxruntime.
+        found = _stored(check, claim, claim.counterexample())
+        if found.status is Status.VIOLATED:
+            return replace(found, witness=witness)
+        how = explanation(Result(Verdict.SAT, witness))
+        earlier = Finding(Status.VIOLATED, f"replayed {claim.counterexample()}: {how}", witness=witness)
+        if check.check_only:
+            return earlier
+        found = _search(check, claim, f"{claim.counterexample()} still applies", claim.counterexample(), progress)
+        return found if found.status is Status.VIOLATED else earlier
+    found = _stored(check, claim, claim.certificate)
+    if found.status is Status.UNDECIDED and not check.check_only:
+        return _search(check, claim, found.detail, reuse, progress)
+    if found.status is Status.VIOLATED:
+        return replace(found, witness=_replayed(check, claim, claim.certificate))
+    return found
+
+
+def _replayed(check: Check, claim: Claim, certificate: Path) -> Witness | None:
+    """The certificate's input, if it violates today's property in today's model. Its hashes do not matter."""
+    if not certificate.exists():
+        return None
+    from verifier.attack.judge import Judge, Violated  # which loads onnxruntime
+
+    try:
+        with reading(certificate), open_binary(certificate) as stream:
+            point = Reader(io.TextIOWrapper(cast(BinaryIO, stream), "utf-8-sig", newline="")).header().point
+    except Rejected:
+        return None
+    query = read_property(claim.property)
+    if point is None or len(point) != query.formula.inputs:
+        return None
+    problem = Problem.read(by_network(check.model(), query), query, check.outputs, check.options.semantics)
+    judge = Judge(problem, Clock())
+    with suppress(Violated, OverflowError):
+        judge.replay(Rational.of_ratios(map(ratio, point)))
+    return judge.witness
+
+
+def _stored(check: Check, claim: Claim, certificate: Path) -> Finding:
+    """What a stored certificate shows about the manifest's files and outputs, whichever it names."""
+    if not certificate.exists():
+        return Finding(Status.UNDECIDED, f"the certificate {certificate} is missing")
+    report = check_proof(
+        certificate,
+        model=check.model(),
+        property=claim.property,
+        output=check.outputs,
+        threads=check.options.threads,
+        device="cuda" if check.options.device == "cuda" else "cpu",
+    )
+    if report.outcome is Outcome.REJECTED:
+        state = "stale" if report.rule == "hash" else "rejected"
+        return Finding(Status.UNDECIDED, f"the certificate {certificate} is {state} ({finding(report)})")
+    proved, wanted = report.outcome is Outcome.PROVED, check.options.semantics
+    if proved and wanted not in ("real", report.semantics):
+        return Finding(Status.UNDECIDED, f"the certificate {certificate} covers the reals only, and not {wanted}")
+    status, detail = Status[report.exit_code().name], f"checked {certificate}: {finding(report)}"
+    backing = None if status is Status.UNDECIDED else certificate
+    return Finding(status, detail, backing, semantics=report.semantics if proved else None)
+
+
+def _search(check: Check, claim: Claim, why: str, reuse: Path | None, progress: OnProgress) -> Finding:
+    from verifier.api import verify  # a gate whose certificates all hold never loads the search
+
+    # Only the verdict tells where the certificate belongs. The draft shares its folder, so its relative paths hold.
+    draft = claim.certificate.parent / f".{os.urandom(6).hex()}.tmp{claim.certificate.suffix}"
+    with writing(claim.certificate):
+        draft.touch()  # fail now, and under the name that the user knows
+    try:
+        result = verify(
+            check.model(),
+            claim.property,
+            output=check.outputs,
+            proof=draft,
+            options=check.options,
+            progress=progress,
+        )
+        stored = _destination(claim, result)
+        if stored is not None:
+            with writing(stored):
+                draft.replace(stored)
+    finally:
+        draft.unlink(missing_ok=True)
+    status = Status[result.exit_code().name]
+    detail = f"{why}; searched: {explanation(result)}" + ("" if stored is None else f"; stored {stored}")
+    return Finding(status, detail, stored, True, result.semantics if status is Status.PROVED else None, result.witness)
+
+
+def _destination(claim: Claim, result: Result) -> Path | None:
+    """Only what passes replaces a stored certificate: after a rollback, the last good one is good again."""
+    if claim.control:
+        return claim.certificate if result.witness is not None and result.witness.exact else None
+    return {Exit.PROVED: claim.certificate, Exit.VIOLATED: claim.counterexample()}.get(result.exit_code())
