@@ -19,10 +19,12 @@ from verifier.attack.judge import Judge, Violated
 from verifier.clock import Clock, GiveUp, Timeout
 from verifier.export import Sources, as_files
 from verifier.files import file_path, writing
+from verifier.memory import OUT_OF_MEMORY, exhaustion
 from verifier.options import Options
 from verifier.proof.subject import Subject
 from verifier.proof.writer import Proof
-from verifier.result import Progress, Result, Statistics, Verdict
+from verifier.result import Interrupted, Progress, Result, Statistics, Verdict
+from verifier.reuse.work import Work, require_no_certificate
 from verifier.search.run import Run
 from verifier.search.solver import Solver
 from verifier.theory.balance import balance
@@ -35,6 +37,8 @@ def verify(
     *,
     output: str | Sequence[str] | None = None,
     proof: str | Path | None = None,
+    reuse: str | Path | None = None,
+    save_partial: str | Path | None = None,
     example: Any = None,
     save_model: str | Path | None = None,
     counterexamples: int = 0,
@@ -50,6 +54,9 @@ def verify(
     With `proof`, the certificate of a sat or unsat verdict is written there, and with `trace`, the progress as CSV.
     Raises InputError on bad input.
 
+    `reuse` is an earlier certificate or partial proof to start from, and may be the same file as `proof`. A run that
+    ends undecided, or by KeyboardInterrupt, writes its partial proof to `save_partial`.
+
     A module is exported, to `save_model` or else beside the certificate. Its inputs have the shapes that the
     property declares, or those of `example`.
 
@@ -58,33 +65,61 @@ def verify(
     clock, progress = Clock(options.timeout), progress or (lambda _: None)
     progress(Progress("read", 0.0))
     property, outputs = Path(property), tensor_names(output)
-    proof, trace, npz = (None if path is None else file_path(path) for path in (proof, trace, save_counterexamples))
+    proof, partial, trace, npz = (
+        None if path is None else file_path(path) for path in (proof, save_partial, trace, save_counterexamples)
+    )
     if not isinstance(counterexamples, int) or not (npz is not None) <= counterexamples <= MOST:
         raise InputError(f"the number of counterexamples must be from 1 to {MOST:,}, and is {counterexamples!r}")
     query = read_property(property)
     with as_files(model, query, proof, save_model, example) as paths:
         subject = Subject(Problem.read(paths, query, outputs, options.semantics), paths, property, proof, outputs)
         taken = subject.files()
-        for what, path in ("certificate", proof), ("trace", trace), ("counterexamples", npz):
+        earlier = [] if reuse is None else [Path(reuse)]  # only a proof may take its place
+        for what, path, more in (
+            ("certificate", proof, []),
+            ("partial proof", partial, []),
+            ("trace", trace, earlier),
+            ("counterexamples", npz, earlier),
+        ):
             if path is not None:
-                require_writable(what, path, taken)
+                require_writable(what, path, taken + more)
                 taken.append(path)
+        if partial is not None:
+            require_no_certificate(partial)
+        work = Work.starting_from(None if reuse is None else Path(reuse), partial)
         progress = progress if trace is None else traced(trace, progress)
-        result = verify_subject(subject, options, clock, progress, counterexamples)
+        result = verify_subject(subject, options, clock, progress, counterexamples, work)
     if npz is not None and result.counterexamples:
         save(result.counterexamples, npz)
     return result
 
 
 def verify_subject(
-    subject: Subject, options: Options, clock: Clock, progress: Callable[[Progress], None], counterexamples: int = 0
+    subject: Subject,
+    options: Options,
+    clock: Clock,
+    progress: Callable[[Progress], None],
+    counterexamples: int = 0,
+    work: Work | None = None,
 ) -> Result:
-    statistics, limit = Statistics(read_seconds=clock.elapsed()), clock.limit
+    statistics, limit, work = Statistics(read_seconds=clock.elapsed()), clock.limit, work or Work()
+
+    def finished(result: Result) -> Result:
+        statistics.search_seconds = clock.elapsed() - statistics.read_seconds - statistics.check_seconds
+        return replace(result, semantics=subject.problem.semantics, reuse=work.note)
+
     with workers(options.threads, clock.check) as pool, np.errstate(all="ignore"):
         subject = replace(subject, problem=subject.problem.balanced(balance(subject.problem)))
         judge = Judge(subject.problem, clock)
-        result, certificate = decide(Run(subject, options, pool, clock, judge, statistics, progress))
-        if certificate is not None:
+        run = Run(subject, options, pool, clock, judge, statistics, progress, work)
+        try:
+            result, certificate = decide(run)
+        except KeyboardInterrupt:
+            result = Result(Verdict.UNKNOWN, reason="the run was interrupted", statistics=statistics)
+            raise Interrupted(finished(unfinished(run, result))) from None
+        if certificate is None:
+            result = unfinished(run, result)
+        else:
             statistics.certificate_bytes = certificate.size()
         if certificate is not None and subject.certificate is not None:
             with writing(subject.certificate):
@@ -94,8 +129,12 @@ def verify_subject(
             clock.limit = limit  # the judge may have brought it forward
             found = gather(subject.problem, judge.point, counterexamples, clock, options.seed)
             result = replace(result, counterexamples=found)
-    statistics.search_seconds = clock.elapsed() - statistics.read_seconds - statistics.check_seconds
-    return replace(result, semantics=subject.problem.semantics)
+    return finished(result)
+
+
+def unfinished(run: Run, result: Result) -> Result:
+    run.work.save(Proof(run.subject, run.subject.header("unsat"), run.workers))
+    return replace(result, standing=run.work.standing, partial=run.work.partial)
 
 
 def decide(run: Run) -> tuple[Result, Proof | None]:
@@ -112,6 +151,8 @@ def decide(run: Run) -> tuple[Result, Proof | None]:
         result = replace(result, verdict=Verdict.TIMEOUT)
     except GiveUp as error:
         result = replace(result, reason=str(error))
+    except exhaustion():
+        result = replace(result, reason=OUT_OF_MEMORY)
     except Rejected as error:
         result = replace(result, reason=f"the checker rejected the proof: {error}")
     witness = run.judge.witness

@@ -58,6 +58,14 @@ class Progress:
 
 
 @dataclass(frozen=True)
+class Standing:
+    """How far an unfinished proof has got."""
+
+    closed: float = 0.0  # the share of the tree
+    gap: float | None = None  # by how much the worst open branch's bound falls short; None until one has a bound
+
+
+@dataclass(frozen=True)
 class Result:
     verdict: Verdict
     witness: Witness | None = None
@@ -67,8 +75,19 @@ class Result:
     statistics: Statistics = field(default_factory=Statistics)
     semantics: Semantics = "real"  # that the verdict is about
     counterexamples: dict[str, np.ndarray] = field(default_factory=dict, compare=False)  # each [found, *input's shape]
+    reuse: str | None = None  # what became of the earlier proof
+    standing: Standing | None = None  # without a verdict
+    partial: Path | None = None  # where the unfinished proof was saved
 
     def exit_code(self) -> Exit:
         if self.verdict is Verdict.UNSAT:
             return Exit.EMPTY_REGION if self.empty_region else Exit.PROVED
         return Exit.VIOLATED if self.verdict is Verdict.SAT else Exit.UNDECIDED
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during a search."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__()
+        self.result = result

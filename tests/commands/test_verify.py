@@ -56,11 +56,15 @@ def test_json():
     answer = json.loads(call("verify m.onnx unsafe.vnnlib --json --emit-proof").stdout)
     assert list(answer) == [
         "verdict",
+        "semantics",
         "empty_region",
         "reason",
         "certificate",
         "witness",
         "counterexamples",
+        "reuse",
+        "standing",
+        "partial",
         "statistics",
     ]
     assert list(answer["witness"]) == ["inputs", "outputs", "exact", "onnxruntime"]

@@ -44,9 +44,13 @@ class Display:
         self.clear()
 
 
+def percent(share: float) -> str:
+    return f"{int(share * 1000) / 10:.1f}%"  # rounded down: 100% means finished
+
+
 def _line(progress: Progress) -> str:
     start = f"{progress.seconds:6.1f} s  {progress.phase}"
-    share = f"{int(progress.closed * 1000) / 10:.1f}%"  # rounded down: 100% means finished
+    share = percent(progress.closed)
     if progress.phase == "search":
         return f"{start}: {share} closed, {counted(progress.nodes, 'node')}, {progress.open:,} open"
     return f"{start}: {share}" if progress.phase == "check" else start

@@ -10,9 +10,10 @@ from onnx import numpy_helper
 
 from checker.command import counted
 from verifier.atomic import atomic_write
+from verifier.cli.display import percent
 from verifier.explanation import explanation
 from verifier.files import writing
-from verifier.result import Result, Witness
+from verifier.result import Result, Standing, Witness
 
 
 def as_text(result: Result) -> str:
@@ -58,6 +59,9 @@ def as_json(result: Result) -> str:
             "certificate": result.certificate and str(result.certificate),
             "witness": result.witness and _witness_fields(result.witness),
             "counterexamples": _found(result),
+            "reuse": result.reuse,
+            "standing": result.standing and vars(result.standing),
+            "partial": result.partial and str(result.partial),
             "statistics": vars(result.statistics),
         }
     )
@@ -72,6 +76,13 @@ def _witness_fields(witness: Witness) -> dict[str, object]:
     return {"inputs": witness.inputs, "outputs": outputs, "exact": witness.exact, "onnxruntime": witness.onnxruntime}
 
 
+def _standing(standing: Standing) -> str:
+    closed = f"{percent(standing.closed)} of the tree is closed"
+    if standing.gap is not None:
+        return f"{closed}; the worst open branch's bound is {standing.gap:.3g} short of closing"
+    return f"{closed}; " + ("the check had not ended" if standing.closed == 1 else "no open branch has a bound yet")
+
+
 def summary(result: Result, proof_wanted: bool, npz: str | None = None) -> str:
     stats = result.statistics
     lines = [
@@ -79,6 +90,12 @@ def summary(result: Result, proof_wanted: bool, npz: str | None = None) -> str:
         f"read {stats.read_seconds:.2f} s, search {stats.search_seconds:.2f} s, check {stats.check_seconds:.2f} s; "
         f"{counted(stats.nodes, 'node')}, {counted(stats.leaves, 'leaf', 'leaves')}; on {stats.device}",
     ]
+    if result.reuse is not None:
+        lines.append(f"reuse: {result.reuse}")
+    if result.standing is not None:
+        lines.append(_standing(result.standing))
+    if result.partial is not None:
+        lines.append(f"partial proof: {result.partial}; give it to --reuse to go on")
     if result.certificate is not None:
         lines.append(f"certificate: {result.certificate}")
     elif proof_wanted:

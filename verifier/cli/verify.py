@@ -49,6 +49,15 @@ def run(arguments: list[str]) -> int:
         metavar="PATH",
         help=f"write the certificate to PATH, or to {DEFAULT_PROOF}; a PATH in .gz is compressed",
     )
+    parser.add_argument(
+        "--reuse", metavar="PATH", help="start from an earlier certificate or partial proof, even of other weights"
+    )
+    parser.add_argument(
+        "--save-partial",
+        type=file_to_write,
+        metavar="PATH",
+        help="if the run ends undecided or by Ctrl-C, save its unfinished proof there, for --reuse to go on from",
+    )
     add_run_flags(parser)
     parser.add_json()
     args = parser.parse_intermixed_args(_keep_inputs_positional(arguments))
@@ -57,7 +66,7 @@ def run(arguments: list[str]) -> int:
     if args.model and _kind(args.model) == ".vnnlib" and _kind(args.property) == ".onnx":
         parser.error(f"the model comes first: swap {args.model} and {args.property}")
 
-    result = search(args.model or args.network, args)
+    result = search(args.model or args.network, args, args.reuse, args.save_partial)
     from verifier.cli import output
 
     answer(output.as_json(result) if args.json else output.as_text(result))
@@ -87,25 +96,34 @@ def add_run_flags(parser: Parser) -> None:
     add_options(parser, "give up after this long (default: never)")
 
 
-def search(model: Files, args: Namespace) -> Result:
+def search(model: Files, args: Namespace, reuse: str | None = None, partial: str | None = None) -> Result:
     with importing():
         from verifier.api import verify
         from verifier.cli.display import Display
+        from verifier.result import Interrupted
 
     if args.counterexamples and args.save_counterexamples is None:
         args.save_counterexamples = DEFAULT_COUNTEREXAMPLES
-    with Display() as display:
-        return verify(
-            model,
-            args.property,
-            output=args.output,
-            proof=args.emit_proof,
-            counterexamples=args.counterexamples,
-            save_counterexamples=args.save_counterexamples,
-            options=options_of(args),
-            progress=display,
-            trace=args.trace,
-        )
+    try:
+        with Display() as display:
+            return verify(
+                model,
+                args.property,
+                output=args.output,
+                proof=args.emit_proof,
+                reuse=reuse,
+                save_partial=partial,
+                counterexamples=args.counterexamples,
+                save_counterexamples=args.save_counterexamples,
+                options=options_of(args),
+                progress=display,
+                trace=args.trace,
+            )
+    except Interrupted as error:
+        from verifier.cli import output
+
+        note(output.summary(error.result, args.emit_proof is not None))
+        raise
 
 
 def _kind(path: str) -> str:

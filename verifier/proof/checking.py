@@ -2,23 +2,35 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from checker.certificate import Step
+from verifier.device import Device
+from verifier.memory import exhaustion, thin_out
 from verifier.proof.writer import Proof
 from verifier.search.run import Run
 
 
-def catch_up(run: Run, proof: Proof) -> list[int]:
-    """Checks the steps that are new. Returns the nodes that the checker holds open."""
+def catch_up(run: Run, proof: Proof, share: float | None = None) -> list[int]:
+    """Checks the steps that are new. Returns the nodes that the checker holds open. `share` is the progress to show."""
     proof.settle(wanted=False)
     start = run.clock.elapsed()
 
     def steps() -> Iterator[Step]:
         for step in proof.unchecked():
-            run.report("check", closed=proof.checked / max(proof.written, 1))
+            run.report("check", closed=proof.checked / max(proof.written, 1) if share is None else share)
             yield step
 
     try:
-        proof.check.run(steps())
+        while True:
+            try:
+                proof.check.run(steps())
+                break
+            except exhaustion():
+                if proof.device.xp is np and not thin_out(run.workers):
+                    raise
+            proof.device = Device()
+            proof.check_afresh()
     finally:
         run.statistics.check_seconds += run.clock.elapsed() - start
     return list(proof.check.replay.open.places)

@@ -1,16 +1,17 @@
 """A certificate in the making, and the checker's reading of it."""
 
 import gzip
-import shutil
 import tempfile
 import weakref
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import IO
 
 from checker.certificate import Part, Step
 from checker.check import Check
+from checker.errors import InputError
 from checker.header import Header
 from checker.stream import Reader
 from checker.workers import Workers
@@ -19,10 +20,35 @@ from verifier.device import Device
 from verifier.proof.subject import Subject
 
 IN_MEMORY = 1 << 25  # bytes of steps; more go to a temporary file
+PIECE = 1 << 20
 
 
 def encoded(part: Part) -> bytes:
     return part.model_dump_json(exclude_defaults=True).encode()
+
+
+@contextmanager
+def document(path: Path) -> Iterator[IO[bytes] | gzip.GzipFile]:
+    """A file that appears whole or not at all, and is compressed if its name says so."""
+    with atomic_write(path) as file:
+        packing = gzip.GzipFile("", "wb", 1, file, mtime=0) if path.name.endswith(".gz") else nullcontext(file)
+        with packing as stream:
+            yield stream
+
+
+def discard(file: IO[bytes]) -> None:
+    with suppress(OSError):  # what a full disk left in its buffer is not needed
+        file.close()
+
+
+@contextmanager
+def spooling() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"cannot write to the temporary folder: {error.strerror}; free some space, or name another in TMPDIR"
+        ) from error
 
 
 class Proof:
@@ -30,7 +56,7 @@ class Proof:
         self.subject, self.workers = subject, workers
         self.opening = b'{"header": ' + encoded(header) + b',\n"steps": [\n'
         self.steps = tempfile.SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115 - lives as long as the proof
-        weakref.finalize(self, self.steps.close)
+        weakref.finalize(self, discard, self.steps)
         self.written = self.checked = 0  # bytes of steps
         self.unread = self.opening
         self.held: list[Part] = []
@@ -50,8 +76,11 @@ class Proof:
         if self.held:
             self.held.append(step)
             return
-        self.steps.seek(self.written)
-        self.written += self.steps.write((b",\n" if self.written else b"") + encoded(step))
+        with spooling():
+            self.steps.seek(self.written)
+            size = self.steps.write((b",\n" if self.written else b"") + encoded(step))
+            self.steps.flush()
+        self.written += size
 
     def rewind(self, written: int) -> None:
         """Takes back the later steps, which the checker has not seen."""
@@ -71,6 +100,11 @@ class Proof:
         """Of the very bytes that are saved."""
         return self.subject.check(self.reader.header(), self.workers, self.device.placer())
 
+    def check_afresh(self) -> None:
+        """After an error that cut the checker short, and may have taken nodes with it."""
+        self.checked, self.unread, self.reader = 0, self.opening, Reader(self)
+        vars(self).pop("check", None)
+
     def unchecked(self) -> Iterator[Step]:
         return self.reader.instalment()
 
@@ -78,10 +112,13 @@ class Proof:
         return len(self.opening) + self.written + len(b"\n]}\n")
 
     def save(self, path: Path) -> None:
-        with atomic_write(path) as file:
-            packing = gzip.GzipFile("", "wb", 1, file, mtime=0) if path.name.endswith(".gz") else nullcontext(file)
-            with packing as stream:
-                stream.write(self.opening)
-                self.steps.seek(0)
-                shutil.copyfileobj(self.steps, stream)
-                stream.write(b"\n]}\n")
+        with document(path) as stream:
+            self.copy_to(stream)
+
+    def copy_to(self, stream: IO[bytes] | gzip.GzipFile) -> None:
+        """Without a last step that Ctrl-C may have left uncounted."""
+        stream.write(self.opening)
+        self.steps.seek(0)
+        for start in range(0, self.written, PIECE):
+            stream.write(self.steps.read(min(PIECE, self.written - start)))
+        stream.write(b"\n]}\n")

@@ -1,7 +1,7 @@
 """What all parts of one run share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from checker.workers import Workers
 from verifier.attack.judge import Judge
@@ -9,6 +9,7 @@ from verifier.clock import Clock
 from verifier.options import Options
 from verifier.proof.subject import Subject
 from verifier.result import Progress, Statistics
+from verifier.reuse.work import Work
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Run:
     judge: Judge
     statistics: Statistics
     progress: Callable[[Progress], None]
+    work: Work = field(default_factory=Work)
 
     def report(self, phase: str, open_nodes: int = 0, closed: float = 0.0, bound: float | None = None) -> None:
         """Also ends the run, if its time is up."""

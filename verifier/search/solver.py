@@ -1,5 +1,6 @@
 """The main loop: attack, bound and branch, check, and mend what the checker sends back."""
 
+import gc
 import itertools
 import math
 from dataclasses import replace
@@ -15,11 +16,13 @@ from verifier.attack.pgd import Attack
 from verifier.attack.pinned import run_pinned
 from verifier.clock import GiveUp
 from verifier.device import Device, cuda, cuda_if_present
+from verifier.memory import OUT_OF_MEMORY, exhaustion, thin_out
 from verifier.plugins import Plugins
 from verifier.proof import lemmas, record, screening
 from verifier.proof.checking import catch_up, close_by_lp
 from verifier.proof.numbers import spell_all
 from verifier.proof.writer import Proof
+from verifier.reuse.witness import try_witness
 from verifier.search.assistance import assisted, close_by_solver, in_use
 from verifier.search.expand import UNBOUNDED
 from verifier.search.goals import Goal, Goals
@@ -58,6 +61,7 @@ class Solver:
         if point is None:
             return self.by_lp(Proof(run.subject, run.subject.header("empty-region"), run.workers))
         run.report("attack")
+        try_witness(run, self.attack, self.top)
         if self.plugins.attack is None:
             self.attack.open(self.top, point.nearest())
         else:
@@ -71,16 +75,22 @@ class Solver:
         """Makes attempts with ever tighter roots, each until its search has taken long enough to repay the next."""
         run, caution = self.run, 1.0
         failure: Exception = GiveUp("every attempt gave way")
-        pending = [*assisted(run, plan(self.problem, run.options))][::-1]
+        strategies, first = [*assisted(run, plan(self.problem, run.options))], 0
+        if run.work.old is not None:
+            from verifier.reuse.attempt import reuse  # few runs need it
+
+            proof, first = reuse(self, run.work.old, header, strategies)
+            if proof is not None:
+                return proof
+        pending = strategies[first:][::-1]
         while pending:
-            start, strategy = run.clock.elapsed(), replace(pending.pop(), caution=caution)
+            run.work.begin(strategies.index(planned := pending.pop()))
+            strategy = replace(planned, caution=caution)
             try:
-                tree = self.plant(strategy, Proof(run.subject, header, run.workers))
-                if self.search(tree, run.clock.elapsed() - start):
-                    return self.certify(tree)
-                self.groups = tree.network.tiled().groups
+                if proof := self.attempt(strategy, header):
+                    return proof
             except Rejected as error:  # a shaved bound did not check
-                pending += [strategy] if caution == 1 else []
+                pending += [planned] if caution == 1 else []
                 failure, caution = error, CAUTION
             except GiveUp as error:
                 pending = [
@@ -88,6 +98,24 @@ class Solver:
                 ]
                 failure = error
         raise failure
+
+    def attempt(self, strategy: Strategy, header: Header) -> Proof | None:
+        """None if it gives way. A round that runs out of memory shrinks by itself; anything else starts again."""
+        run = self.run
+        while True:
+            try:
+                start = run.clock.elapsed()
+                tree = self.plant(strategy, Proof(run.subject, header, run.workers))
+                run.work.proof = tree.proof
+                if self.search(tree, run.clock.elapsed() - start):
+                    return self.certify(tree)
+                self.groups = tree.network.tiled().groups
+                return None
+            except exhaustion():
+                if not thin_out(run.workers) and self.device.xp is np:
+                    raise GiveUp(OUT_OF_MEMORY) from None
+            self.device, self.gpu_due = Device(), math.inf
+            gc.collect()  # a tree and its scheduler refer to each other
 
     def find_input(self) -> Rational | None:
         from verifier.search.region import find_input  # most runs never need HiGHS
@@ -125,7 +153,7 @@ class Solver:
         try:
             while tree.frontier:
                 self.advance(tree)
-                roots_left = self.run.clock.left() / root_seconds
+                roots_left = self.run.clock.left() / root_seconds if root_seconds else math.inf
                 if tree.frontier and giving_way(
                     tree.strategy, tree.gaps, max(tree.nodes - tree.cases, 0) / tree.root_cost, roots_left
                 ):
@@ -139,7 +167,9 @@ class Solver:
         run, before = self.run, tree.nodes
         leads = tree.grow()
         run.statistics.nodes += tree.nodes - before
-        run.report("search", len(tree.frontier), tree.closed_share, 0 - tree.frontier.gap())
+        gap = tree.frontier.gap()
+        run.work.note_round(tree.closed_share if tree.frontier else None, gap, bool(tree.parked))
+        run.report("search", len(tree.frontier) + len(tree.parked), tree.closed_share, 0 - gap)
         if leads:
             self.attack.follow(leads, tree.network.variables[: tree.network.inputs])
         self.invest(tree, before)

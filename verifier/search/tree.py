@@ -10,7 +10,9 @@ from checker.certificate import Cases
 from checker.nodes import Nodes
 from checker.workers import Workers, slices
 from verifier.attack.pgd import Leads
+from verifier.clock import GiveUp
 from verifier.device import Device
+from verifier.memory import OUT_OF_MEMORY, exhaustion, thin_out
 from verifier.proof import lemmas
 from verifier.proof.writer import Proof
 from verifier.search.effort import Stride
@@ -18,7 +20,7 @@ from verifier.search.expand import Expansion, expand
 from verifier.search.frontier import Domains, Frontier
 from verifier.search.goals import Goal, Goals
 from verifier.search.scheduler import Scheduler
-from verifier.search.strategy import Rooting, Strategy
+from verifier.search.strategy import PROBE, Rooting, Strategy
 from verifier.theory.ascent import LEAST_LOGIT
 from verifier.theory.network import Network
 
@@ -42,8 +44,9 @@ class Tree:
         self.frontier = Frontier(network.device)
         self.stuck: list[int] = []  # left to the LP
         self.next_id, self.nodes, self.closed_share = 1, 0, 0.0
-        self.gaps: list[float] = []  # by how much each round's worst node fell short
+        self.gaps: list[float] = []  # by how much the worst node fell short: in the first rounds, and in the last
         self.waiting: list[Waiting] = []  # cases that have no boxes yet, since there can be very many
+        self.parked = Frontier(Device())  # nodes of an earlier run, which have no parameters
         self.cold = True  # whether the top of the frontier has no parameters to start from
         self.batch_size = self.fitting_batch()
         self.cases, self.root_cost = 0, 1.0  # the nodes that disjunctions have opened, and the root's cost in nodes
@@ -101,26 +104,34 @@ class Tree:
 
     def plant(self, ids: np.ndarray, goals: list[Goal], low: np.ndarray, high: np.ndarray, share: float) -> None:
         """Opens nodes that have no parameters to start from."""
+        domains, self.cold = self.unstarted(ids, goals, low, high, share).to(self.network.device), True
+        if len(goals) == 1 and goals[0].ors and not goals[0].atoms:
+            self.open_disjunction(domains)
+        else:
+            self.frontier.push(domains)
+
+    def unstarted(self, ids: np.ndarray, goals: list[Goal], low: np.ndarray, high: np.ndarray, share: float) -> Domains:
+        """On the host."""
         counts = np.array([len(goal.atoms) for goal in goals])
         logits = np.where(np.arange(self.goals.width) < counts[:, None], 0, LEAST_LOGIT)
         neurons = self.network.first_parameters(low, high)
         numbers = np.array([self.goals.number(goal) for goal in goals])
         unknown = np.full(len(ids), np.inf)
         parts = ids, numbers, low, high, neurons, logits, np.full(len(ids), share), ids * 0, unknown, unknown
-        domains, self.cold = Domains(*map(self.network.device.array, parts)), True
-        if len(goals) == 1 and goals[0].ors and not goals[0].atoms:
-            self.open_disjunction(domains)
-        else:
-            self.frontier.push(domains)
+        return Domains(*parts).to(Device())
 
     def replant(self, nodes: Nodes, variables: np.ndarray) -> None:
         """Takes back leaves that the checker did not find closed, with its boxes for these variables."""
+        self.frontier.push(self.returned(nodes, variables).to(self.network.device))
+        self.cold = True
+
+    def returned(self, nodes: Nodes, variables: np.ndarray) -> Domains:
         columns = variables.searchsorted(self.network.variables)
         low, high = (
             np.hstack([np.broadcast_to(end, (len(nodes.ids), end.shape[1])) for end in ends])[:, columns]
             for ends in zip(*nodes.boxes, strict=True)
         )
-        self.plant(nodes.ids, [Goal.of(self.goals.formula, cases) for cases in nodes.cases], low, high, 0.0)
+        return self.unstarted(nodes.ids, [Goal.of(self.goals.formula, cases) for cases in nodes.cases], low, high, 0.0)
 
     def open_disjunction(self, node: Domains) -> None:
         network, formula = self.network, self.goals.formula
@@ -153,7 +164,20 @@ class Tree:
         leads = self.expand_top()
         if self.waiting and len(self.frontier) < self.batch_size:
             self.admit()
+        if not self.frontier:
+            self.unpark()
         return leads
+
+    def unpark(self) -> None:
+        if self.parked:
+            self.frontier.push(self.parked.pop(self.workers.count * self.batch_size).to(self.network.device))
+            self.cold = True
+
+    def shrink(self) -> None:
+        """After the memory has run out."""
+        if self.batch_size == 1 and not thin_out(self.workers):
+            raise GiveUp(OUT_OF_MEMORY)
+        self.batch_size = max(1, self.batch_size // 2)
 
     def expand_top(self) -> list[Leads]:
         """Expands a batch of the frontier for each worker."""
@@ -170,8 +194,14 @@ class Tree:
             cuts = scheduler.cuts(task[0]) if scheduler else None
             return expand(self.network, self.goals, *task, self.strategy, steps, cuts)
 
-        expansions = self.workers.map(run, tasks)
-        self.gaps.append(max(expansion.gap for expansion in expansions))
+        try:
+            expansions = self.workers.map(run, tasks)
+        except exhaustion():  # nothing has been written yet, so the round can be made again
+            self.frontier.push(domains)
+            self.shrink()
+            self.cold = steps != self.strategy.steps
+            return []
+        self.gaps[PROBE + 1 :] = [max(expansion.gap for expansion in expansions)]
         self.nodes += len(domains)
         for expansion in expansions:
             if scheduler:

@@ -1,0 +1,1 @@
+"""Starting from an earlier proof, and saving an unfinished one."""

@@ -1,0 +1,100 @@
+"""Decides whether an earlier proof is worth replaying, and where the plan goes on if it does not close."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from checker.command import counted
+from checker.errors import Rejected
+from checker.header import Header
+from verifier.clock import GiveUp
+from verifier.memory import OUT_OF_MEMORY, exhaustion
+from verifier.proof.writer import Proof
+from verifier.reuse.mending import Mender
+from verifier.reuse.old import OldProof, Useless
+from verifier.reuse.survey import Survey
+from verifier.search.strategy import Rooting, Strategy, root_cost
+from verifier.theory.network import Network
+from verifier.theory.root import Root
+
+if TYPE_CHECKING:
+    from verifier.search.solver import Solver
+
+LEAST_OVERLAP = 0.7  # of the first layer's unstable ReLUs, then and now
+TRIAL = 0.015  # of the earlier proof's nodes, for a fresh search in case the property has become easy
+
+Ending = tuple[Proof | None, int]  # a proof that the checker has replayed; or none, and the attempt to go on with
+
+
+def reuse(solver: Solver, old: OldProof, header: Header, strategies: list[Strategy]) -> Ending:
+    work = solver.run.work
+    try:
+        return go_on(solver, old, header, strategies)
+    except (Useless, GiveUp) as error:
+        work.discard(str(error))
+    except Rejected as error:
+        work.discard(f"the earlier proof does not fit: {error}")
+    except exhaustion():
+        work.discard(OUT_OF_MEMORY)
+    return None, 0
+
+
+def go_on(solver: Solver, old: OldProof, header: Header, strategies: list[Strategy]) -> Ending:
+    run, work, same = solver.run, solver.run.work, old.about_same_files(header)
+    if (old.header.claim, old.header.semantics, old.header.balance) != ("unsat", header.semantics, header.balance):
+        raise Useless("the earlier proof has another claim, other semantics or another scaling of products")
+    survey = Survey.of(old.steps(), run.clock)
+    attempt = survey.attempt(strategies, solver.problem.graph.inputs)
+    if same and old.marker and old.marker.attempt is not None:
+        attempt = min(old.marker.attempt, len(strategies) - 1)
+    if not survey.steps:
+        work.old, work.note = None, f"there was no tree yet, so the search went on with attempt {attempt + 1}"
+        return None, attempt
+    if not same:
+        if strategies[attempt].rooting is Rooting.FOLD and overlap(solver, survey) < LEAST_OVERLAP:
+            raise Useless("other ReLUs are unstable than in the earlier proof")
+        if proof := trial(solver, survey, header, strategies[: attempt + 1]):
+            work.discard("a fresh search was quicker")
+            return proof, attempt
+
+    mender = Mender(solver, old, survey, strategies[attempt], header)
+    work.note = "the earlier proof was not replayed to its end"
+    tree = mender.mend()
+    work.old, work.attempt, work.proof = None, attempt, mender.proof
+    work.note = f"{counted(mender.held, 'leaf', 'leaves')} still closed, and {mender.failed:,} did not"
+    if mender.given_up or (tree is not None and not solver.search(tree, 0)):
+        work.note += f"; the search then gave way to attempt {attempt + 2}"
+        return None, attempt + 1
+    return mender.proof if tree is None else solver.certify(tree), attempt
+
+
+def overlap(solver: Solver, survey: Survey) -> float:
+    """Intervals are exact on the first layer, so this much can be compared for next to nothing."""
+    block, starts = solver.floats.blocks[1], solver.problem.graph.starts
+    low, high = solver.goals.hull.astype(np.float32)[:, None]
+    centre, radius = block.linear([(low + high) / 2]) + block.bias, block.linear([(high - low) / 2], absolute=True)
+    now = starts[1] + np.flatnonzero(abs(centre) < radius)
+    then = survey.unstable[(starts[1] <= survey.unstable) & (survey.unstable < starts[2])]
+    if not block.relu or not len(survey.unstable):
+        return 1.0
+    return (len(np.intersect1d(now, then)) + 1) / (len(np.union1d(now, then)) + 1)
+
+
+def trial(solver: Solver, survey: Survey, header: Header, strategies: list[Strategy]) -> Proof | None:
+    """The plan's first attempts, as far as they cost little beside the replay."""
+    budget, inputs = TRIAL * (survey.nodes + 2 * survey.shaved_splits), solver.problem.graph.inputs
+    neurons = int((survey.unstable >= inputs).sum()) or int(solver.problem.graph.starts[-1]) - inputs
+    sizes = Root(Network(solver.device, np.arange(inputs + neurons), inputs), None, None, None)
+    with suppress(Rejected, GiveUp):
+        for strategy in strategies:
+            cost, before = root_cost(strategy, sizes), solver.run.statistics.nodes
+            if cost > budget:
+                break
+            if proof := solver.attempt(replace(strategy, patience=min(strategy.patience, budget / cost - 1)), header):
+                return proof
+            budget -= cost + solver.run.statistics.nodes - before
+    return None

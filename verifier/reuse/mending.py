@@ -1,0 +1,190 @@
+"""Replays an earlier proof on the present files, and searches only where it no longer closes.
+
+The old steps go straight to the checker, whose verdict on each leaf is needed anyway. A leaf that fails joins the
+frontier, with its old multipliers to start from.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from checker.certificate import Batch, Clause, Fold, PackedRefute, Refute, Shave, Step, unpack_indices
+from checker.graph import Activation
+from checker.header import Header
+from checker.nodes import NO_LEMMA
+from checker.replay import node_ids
+from checker.workers import slices
+from verifier.options import Technique
+from verifier.proof import lemmas, record
+from verifier.proof.checking import catch_up
+from verifier.proof.writer import Proof
+from verifier.reuse.old import OldProof, Useless
+from verifier.reuse.rows import FloatRows
+from verifier.reuse.shaves import grouped, moved
+from verifier.reuse.start import started
+from verifier.reuse.survey import Survey, indices
+from verifier.search.scheduler import Scheduler
+from verifier.search.strategy import Rooting, Strategy, free_inputs, root_cost
+from verifier.search.tree import Tree
+from verifier.theory import unfolded
+from verifier.theory.network import Network
+from verifier.theory.root import Root
+
+if TYPE_CHECKING:
+    from verifier.search.solver import Solver
+
+INSTALMENT = 8  # steps for each thread, between two looks at what has failed
+BACKLOG = 16  # rounds' worth of failed leaves, from which they are searched before the replay goes on
+FROM_THE_ROOT = Technique.LEARNING, Technique.RESTARTS, Technique.CUTS, Technique.MULTI_TREE, Technique.STRENGTHENING
+
+
+class Mender:
+    def __init__(self, solver: Solver, old: OldProof, survey: Survey, strategy: Strategy, header: Header) -> None:
+        self.solver, self.run, self.old, self.survey, self.strategy = solver, solver.run, old, survey, strategy
+        self.proof = Proof(self.run.subject, header, self.run.workers)
+        self.proof.device, self.changed = solver.device, not old.about_same_files(header)
+        self.unseen: list[Step] = []  # by the checker
+        self.tree: Tree | None = None  # until something is left to search
+        self.float_rows: FloatRows | None = None
+        self.replayed = 0  # steps
+        self.held = self.failed = 0  # of its leaves
+        self.given_up = False  # whether the search has given way, in mid-replay
+
+    def mend(self) -> Tree | None:
+        """Returns a tree with what is left to search, if anything is."""
+        for group in grouped(self.old.steps()):
+            if self.changed and isinstance(group[0], Shave | Fold):
+                self.check()
+                group = self.adapted(group)
+            for step in group:
+                self.add(step)
+            if len(self.unseen) >= INSTALMENT * self.run.workers.count:
+                self.check()
+            if (tree := self.tree) and len(tree.frontier) > BACKLOG * self.run.workers.count * tree.batch_size:
+                self.check()
+                self.given_up = not self.solver.search(tree, 0)
+                if self.given_up:
+                    return tree
+                catch_up(self.run, self.proof, self.replayed / self.survey.steps)
+        self.check()
+        self.park_the_rest()
+        return self.tree
+
+    def add(self, step: Step) -> None:
+        """A leaf that failed in the earlier run has a later step, which needs it open whether or not it fails now."""
+        survey, position, self.replayed = self.survey, self.replayed, self.replayed + 1
+        if isinstance(step, Clause) and survey.trunk and node_ids(step) == [0]:
+            return  # it has to follow the mending
+        if survey.taken_up and position > survey.last_fold and isinstance(step, Batch | Refute):
+            stay = np.array([survey.taken_up.get(node, 0) > position for node in node_ids(step)])
+            if isinstance(step, Refute) and stay.any():
+                return
+            if isinstance(step, Batch) and stay.any():
+                stay[indices(step.stay) if step.stay else []] = True
+                stay[indices(step.split.nodes) if step.split else []] = False
+                step = step.model_copy(update={"stay": record.pack(np.flatnonzero(stay))})
+        self.proof.add(step)
+        self.unseen.append(step)
+
+    def check(self) -> None:
+        self.held -= self.proof.check.replay.leaves
+        catch_up(self.run, self.proof, self.replayed / self.survey.steps)
+        self.held += self.proof.check.replay.leaves
+        steps, self.unseen, probes = self.unseen, [], set[int]()
+        for step in steps if self.proof.check.replay.unrefuted and self.replayed > self.survey.last_fold + 1 else ():
+            if isinstance(step, Shave):
+                probes.update(indices(step.children).tolist())
+            elif isinstance(step, Batch) and step.refute and probes.isdisjoint(node_ids(step)):
+                self.take_back(np.array(node_ids(step))[indices(step.refute.nodes)], step.refute)
+
+    def adapted(self, group: list[Step]) -> list[Step]:
+        """Shaves give way, and a fold keeps the ReLUs and the inputs that have come loose."""
+        step, replay, graph = group[0], self.proof.check.replay, self.run.subject.problem.graph
+        if not isinstance(step, Fold):
+            return moved(group, replay, self.rows(), self.run.workers)
+        if step.keep is None or not replay.open.holds([0]):
+            return group
+        keep, boxes = unpack_indices(step.keep, graph.starts[-1]), replay.theory.unfolded(replay.open.peek([0])).boxes
+        loose = [
+            start + np.flatnonzero((low < 0) & (high > 0))
+            for block, start, (low, high) in zip(graph.blocks, graph.starts, boxes, strict=False)
+            if block.activation is Activation.RELU and start + block.size <= keep.max(initial=0)
+        ]
+        keep = np.unique(np.concatenate([keep, free_inputs(self.run.subject.problem), *loose]))
+        return [record.fold_step(keep, graph)]
+
+    def rows(self) -> FloatRows:
+        theory = self.proof.check.replay.theory
+        if self.float_rows is None or self.float_rows.system is not theory.packed:
+            self.float_rows = FloatRows(theory)
+        return self.float_rows
+
+    def take_back(self, ids: np.ndarray, sums: PackedRefute) -> None:
+        """Puts those of these sums' nodes that have failed on the frontier."""
+        replay, (nodes, first) = self.proof.check.replay, np.unique(ids, return_index=True)
+        failed = first[[self.fails(node) for node in nodes.tolist()]]
+        if not len(failed):
+            return
+        tree = self.planted()
+        domains = tree.returned(replay.open.peek(ids[failed].tolist()), np.concatenate(replay.theory.packed.variables))
+        if not tree.network.bent:
+            domains = started(tree.network, tree.goals, domains, sums, failed)
+        tree.frontier.push(domains.to(tree.network.device))
+        self.failed += len(failed)
+
+    def fails(self, node: int) -> bool:
+        """Other lemmas than the tree itself may be left unproved."""
+        replay = self.proof.check.replay
+        if node not in replay.unrefuted or self.survey.taken_up.get(node, -1) >= self.replayed:
+            return False
+        batch, place = replay.open.places[node]
+        return batch.lemmas[place] == (self.survey.trunk or NO_LEMMA)
+
+    def park_the_rest(self) -> None:
+        """The open nodes that have no multipliers: a partial proof's frontier, and leaves that were empty."""
+        replay, trunk = self.proof.check.replay, self.survey.trunk
+        unproved = [lemma for lemma, count in replay.theory.lemmas.open.items() if count and lemma != NO_LEMMA]
+        if unproved := [lemma for lemma in unproved if lemma != trunk]:
+            self.proof.add(lemmas.forget(np.array(unproved)))
+        waiting = set(self.tree.frontier.ids()) if self.tree else set()
+        rest = sorted(node for node in catch_up(self.run, self.proof) if node not in waiting and (node or not trunk))
+        if not rest and not trunk:
+            return
+        tree, variables = self.planted(), np.concatenate(replay.theory.packed.variables)
+        shares = np.array([self.survey.open.get(node, 0.0) for node in rest], np.float32)
+        for part in slices(len(rest), self.run.workers.count * tree.batch_size):
+            tree.parked.push(replace(tree.returned(replay.open.peek(rest[part]), variables), share=shares[part]))
+        tree.closed_share = 1 - float(shares.sum())
+        if not tree.frontier:
+            tree.unpark()
+        self.failed += sum(node not in self.survey.open for node in rest)
+
+    def planted(self) -> Tree:
+        if self.tree is None:
+            run, solver, strategy, network = self.run, self.solver, self.strategy, self.network()
+            self.tree = tree = Tree(network, solver.goals, strategy, self.proof, run.workers)
+            if not strategy.retighten and not network.bent:
+                disabled = *run.options.disable, *FROM_THE_ROOT
+                enabled = tuple(each for each in run.options.enable if each not in disabled)
+                tree.scheduler = Scheduler(tree, replace(run.options, enable=enabled, disable=disabled), solver.plugins)
+            tree.next_id, tree.trunk, tree.cold = self.survey.last_id + 1, self.survey.trunk, False
+            tree.gaps = [math.inf]  # the gaps of scattered leaves say nothing of the trend
+            tree.root_cost = root_cost(strategy, Root(network, None, None, None))
+            if solver.device.xp is not np:
+                tree.move_to(solver.device)
+        return self.tree
+
+    def network(self) -> Network:
+        """One whose variables the checker has boxes for."""
+        theory, floats, strategy = self.proof.check.replay.theory, self.solver.floats, self.strategy
+        if theory.before_fold is not None:
+            if theory.packed.curved or len(theory.packed.variables[-1]) < floats.graph.outputs:
+                raise Useless("its fold leaves nothing to search on")
+            return self.rows().network if strategy.retighten else self.rows().network.tiled()
+        if strategy.rooting is Rooting.AT_EACH_NODE:
+            return unfolded.dense(floats, *self.solver.goals.hull[:, None]).network
+        return unfolded.operators(floats, split_operands=not strategy.retighten)

@@ -1,0 +1,119 @@
+"""The checker's rows in float32. It has folded the network already, so the search need not do that again."""
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from checker.advice import offset_table, slope_table, with_slopes
+from checker.arrays import dot, take
+from checker.certificate import PackedRefute, unpack, unpack_indices
+from checker.graph import Activation, Linear
+from checker.linear import Dense
+from checker.nodes import Nodes
+from checker.system import Rows
+from checker.theory import Theory
+from checker.tiled import Tiled
+from verifier.device import Device
+from verifier.reuse.survey import indices
+from verifier.search.bounding import LIMB_NOISE
+from verifier.theory.curves import chords
+from verifier.theory.floats import FloatBlock, without_subnormals
+from verifier.theory.network import Affine, Network
+from verifier.theory.root import ROUGHNESS
+
+
+def in_floats(rows: Rows) -> FloatBlock:
+    terms = [
+        (w.source, w.linear, without_subnormals(w.high.floor() + (0 if w.low is None else w.low.floor())))
+        for w in rows.weights
+    ]
+    return FloatBlock(terms, without_subnormals(rows.bias.floor().ravel()), rows.activation)
+
+
+def matrix(linear: Linear, weights: np.ndarray) -> np.ndarray:
+    """Of a fold's map."""
+    if isinstance(linear, Dense):
+        return weights
+    whole = np.zeros((linear.outputs, linear.inputs), np.float32)
+    for rows, columns, tile in Tiled.blocks(linear, weights):  # type: ignore[arg-type]
+        whole[np.ix_(rows, columns)] = tile
+    return whole
+
+
+class FloatRows:
+    """Those that packed sums use now."""
+
+    def __init__(self, theory: Theory) -> None:
+        self.theory, self.system = theory, theory.packed
+        self.blocks = [in_floats(rows) for rows in self.system.blocks]
+        self.roughness = ROUGHNESS / 2 * max(int(present.max(initial=0)) for present in self.system.variables)
+
+    @cached_property
+    def network(self) -> Network:
+        """Of a fold that keeps the outputs."""
+        variables = self.system.variables
+        starts = np.cumsum([0, *map(len, variables)]).tolist()
+        network = Network(Device(), variables[0], starts[1], roughness=self.roughness)
+        for k, block in enumerate(self.blocks[1:], 1):
+            weight = np.zeros((len(variables[k]), starts[k]), np.float32)
+            for source, linear, weights in block.terms:
+                weight[:, starts[source] : starts[source + 1]] = matrix(linear, weights)
+            rows = Affine(slice(0, starts[k]), weight, block.bias)
+            if len(weight) and k < len(self.blocks) - 1:
+                network = network.with_layer(variables[k], rows, block.activation)
+        return replace(network, outputs=rows)
+
+    def least(self, step: PackedRefute, nodes: Nodes, watched: np.ndarray) -> tuple[np.ndarray, ...]:
+        """For each sum: its node's place, its least value less room for rounding, and how fast that grows as the box
+        of its node's watched variable leaves 0 behind. This is what the checker will find, at a fraction of the cost.
+        """
+        system, place = self.system, unpack_indices(step.nodes, len(nodes.ids))
+        atoms, count = indices(step.atoms).tolist(), len(place)
+        multipliers = unpack(step.multipliers, "<f4", (count, len(atoms)))
+        slopes, offsets = (
+            slope_table(system, step.slopes, count, "refute"),
+            offset_table(system, step.offsets, count, "refute"),
+        )
+        watch, pace = system.locate(watched[place], "shave"), np.zeros(count)
+        value, pending = np.zeros(count), defaultdict[int, list[np.ndarray]](list)
+
+        def pass_on(block: FloatBlock, y: np.ndarray) -> np.ndarray:
+            for source, linear, weights in block.terms:
+                pending[source].append(linear.transpose(weights, y))
+            return y @ block.bias
+
+        if atoms:
+            self.theory.require_atoms(nodes, place, atoms, multipliers)
+            value += pass_on(in_floats(self.theory.atom_rows(system, tuple(atoms))), multipliers)
+        for k, block in reversed([*enumerate(self.blocks)]):
+            if k not in pending and k not in offsets:
+                continue
+            low, high = (take(end, place).astype(np.float32) for end in nodes.boxes[k])
+            first, *rest = pending.pop(k, None) or [np.zeros((count, low.shape[1]), np.float32)]
+            c: np.ndarray = sum(rest, first)
+            if k == 0:
+                value += dot(c, (low + high) / 2) - dot(abs(c), (high - low) * (0.5 + LIMB_NOISE))
+                continue
+            y = c.copy()
+            if block.activation is Activation.RELU:
+                chord = chords(low, high)[0]
+                slope = with_slopes(take(chord, np.arange(count)), None, *slopes[k]) if k in slopes else chord
+                y *= np.where(c > 0, slope.astype(np.float32, copy=False), chord)
+            if k in offsets:
+                y[offsets[k][:2]] += offsets[k][2]
+            left = c - y
+            if block.activation is Activation.RELU:
+                ends = (
+                    left * np.maximum(end, 0) - y * np.minimum(end, 0)
+                    for end in (low, high, np.minimum(np.maximum(low, 0), high))
+                )
+            else:
+                ends = (left * end for end in (low, high, low))
+            value += np.minimum(np.minimum(next(ends), next(ends)), next(ends)).sum(1) + pass_on(block, y)
+            value -= (LIMB_NOISE + self.roughness) * dot(abs(c), high - low) if atoms else 0
+            if k in watch:
+                active = np.broadcast_to(low, c.shape)[watch[k]] >= 0
+                pace[watch[k][0]] = np.where(active, left[watch[k]], y[watch[k]])
+        return place, value, pace
