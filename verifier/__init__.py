@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from checker.check import check_proof as check_proof
     from checker.errors import Exit as Exit
     from checker.errors import InputError as InputError
+    from checker.report import ModelRead as ModelRead
     from checker.report import Outcome as Outcome
     from checker.report import Report as Report
     from verifier.api import verify as verify
@@ -43,7 +44,7 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "checker.check": ("check_proof",),
     "checker.errors": ("Exit", "InputError"),
-    "checker.report": ("Outcome", "Report"),
+    "checker.report": ("ModelRead", "Outcome", "Report"),
     "verifier.api": ("verify",),
     "verifier.batch": ("BatchResult", "run_batch"),
     "verifier.explain.page": ("explain_proof",),

@@ -23,7 +23,6 @@ from verifier import (
     monotonicity,
     robustness,
 )
-from verifier.attack import judge
 
 SIGNS = {"<=": operator.le, "<": operator.lt, ">=": operator.ge, ">": operator.gt, "=": operator.eq}
 
@@ -33,8 +32,8 @@ def named(**units):
     return r, r.input("a", **units), r.input("b"), r.output("p"), r.output("q")
 
 
-def asserts(requirement, exact=False):
-    return [line.split(" ;")[0] for line in requirement.vnnlib(exact=exact).splitlines() if line.startswith("(assert")]
+def asserts(requirement):
+    return [line.split(" ;")[0] for line in requirement.vnnlib().splitlines() if line.startswith("(assert")]
 
 
 def test_verdicts_agree_with_the_oracle_in_other_units(folder):
@@ -132,7 +131,7 @@ def test_numbers_stay_exact():
     r, a, b, p, q = named(offset=0.1, scale=3)
     r.assume(a >= 0.4, a <= 1.1, np.float32(0.1) <= b, b <= 2 * math.pi, b / 3 + a <= Decimal("1e-3"))
     r.ensure((p != q) | (p >= "2/255"))
-    assert asserts(r, exact=True) == [
+    assert asserts(r) == [
         "(assert (>= X_0 0.1))",
         "(assert (<= X_0 (/ 1 3)))",
         "(assert (>= X_1 0.1))",
@@ -148,12 +147,11 @@ def test_a_long_divisor_is_multiplied_out():
     r, a, _, p, _ = named(scale=2 * math.pi)
     r.ensure(p < a / 7)
     r.assume(a <= 0.06)
-    assert asserts(r, exact=True)[0] == "(assert (<= (* 3.141592653589793 X_0) 0.03))"
+    assert asserts(r)[0] == "(assert (<= (* 3.141592653589793 X_0) 0.03))"
 
 
 @pytest.mark.parametrize(("more", "code"), [(operator.le, Exit.PROVED), (operator.gt, Exit.EMPTY_REGION)])
-def test_rounding_a_bound_changes_no_verdict(monkeypatch, more, code):
-    monkeypatch.setattr(judge, "GRACE", 0.2)  # only the exact replay can confirm the counterexample that rounding adds
+def test_a_bound_with_no_decimal_is_exact(more, code):
     mlp("larger.onnx", [([[1, 0], [0, 1]], [0, 0])], np.float64)  # float32 would round 1/3 up
     r, a, b, p, _ = named(scale=3)
     r.assume(a.between(0, 1), more(a, 1), b == 0)
@@ -168,13 +166,13 @@ def test_a_name_cannot_leave_its_comment():
     assert r.verify("r.vnnlib.gz").exit_code() is Exit.VIOLATED
 
 
-def test_an_image_is_normalised_by_channel_and_rounded_outward():
+def test_an_image_is_normalised_by_channel():
     net = Net()
     net.op("Flatten", net.op("GlobalAveragePool", net.input(1, 3, 8, 8)))
     mean, image = np.array([0.1, 0.2, 0.3])[:, None, None], np.ones((3, 8, 8), np.float32)
     units = {"clip": (0, 1), "offset": mean, "scale": 0.3}
     r = robustness(net.save("mean.onnx"), image, "0.099", **units)
-    assert asserts(r)[128:130] == [f"(assert (>= X_64 2.33{'6' * 28}))", f"(assert (<= X_64 2.{'6' * 29}7))"]
+    assert asserts(r)[128:130] == ["(assert (>= X_64 (/ 7.01 3)))", "(assert (<= X_64 (/ 8 3)))"]
     assert r.verify("r.vnnlib").exit_code() is Exit.PROVED
     r = robustness("mean.onnx", image, "0.11", **units)
     found = r.values(r.verify("r.vnnlib").witness)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from checker.graph import Activation
 from verifier.attack.judge import Judge
 from verifier.clock import Clock
 from verifier.search.goals import Goal, Goals
@@ -17,6 +18,7 @@ STEP_SIZES = np.geomspace(0.3, 0.004, 25, dtype=np.float32)  # as shares of the 
 WORK = 2e7  # multiplications in one step
 STARTS = 4, 256  # the fewest and the most
 SAMPLES = 8  # for each start
+SIGN_ROUNDS = 6  # more, where the gradient is only a guess, and the bounds give no better leads
 EARLY_SHARE, EARLY, LATE_SHARE = 0.1, 3.0, 0.03  # of the search's time: in its first seconds, and then
 
 
@@ -40,6 +42,9 @@ class Attack:
         """The attack before the search. Its points also serve to compare the graph with onnxruntime."""
         self.judge.compare(inhabitant, top.cases)
         found = self.everywhere(top)
+        if any(block.activation is Activation.SIGN for block in self.floats.blocks):
+            for _ in range(SIGN_ROUNDS):
+                self.everywhere(top)
         for x, goal in found[:1] + found[1:][-1:]:
             self.judge.compare(x, goal.cases)
 

@@ -9,9 +9,6 @@ import numpy as np
 from checker.binding import Files
 from checker.certificate import ratio
 from checker.errors import InputError
-from checker.rational import Rational
-from checker.readers.vnnlib import parse_property
-from checker.region import inhabits
 from verifier.api import verify
 from verifier.options import Options
 from verifier.outputs import write_text
@@ -19,7 +16,7 @@ from verifier.requirements.arrays import Array, symbolic
 from verifier.requirements.conditions import Condition, Conditions, all_of, parts_of
 from verifier.requirements.expressions import Expression, Number, Variable
 from verifier.requirements.interface import Interface, entry
-from verifier.requirements.writing import assertion, assumptions, comment
+from verifier.requirements.writing import assertion, comment
 from verifier.result import Progress, Result, Witness
 
 Shape = int | Sequence[int] | None
@@ -84,46 +81,34 @@ class Requirement:
     def ensure(self, *conditions: Conditions) -> None:
         self._ensured += self._own(conditions)
 
-    def vnnlib(self, *, exact: bool = False) -> str:
-        """The property, which describes a violation: what is assumed holds, and what is ensured does not.
-
-        Unless `exact`, an assumed bound that has no decimal in the model's units is rounded outward.
-        """
+    def vnnlib(self) -> str:
+        """The property, which describes a violation: what is assumed holds, and what is ensured does not."""
         self.interface.require_inputs_named()
         if not self._ensured:
             raise InputError("the requirement ensures nothing")
         lines = [comment(line) for line in self.title.splitlines()]
         lines += [comment('The asserts describe a violation of the requirement, so "unsat" means that it holds.'), ""]
         lines += self.interface.declarations({symbol: _meaning(v) for symbol, v in self._variables.items()})
-        lines += ["", comment("Assumed."), *assumptions(self._assumed, exact)]
+        lines += ["", comment("Assumed."), *map(assertion, self._assumed)]
         lines += ["", comment("The negation of what is ensured.")]
         lines += map(assertion, parts_of(~all_of(self._ensured), conjunctive=True))
         return "\n".join(lines) + "\n"
 
-    def write(self, property: str | Path, *, exact: bool = False) -> None:
-        write_text(property, self.vnnlib(exact=exact), inputs=self.interface.files())
+    def write(self, property: str | Path) -> None:
+        write_text(property, self.vnnlib(), inputs=self.interface.files())
 
     def verify(
         self,
         property: str | Path,
         *,
-        exact: bool = False,
         proof: str | Path | None = None,
         options: Options = Options(),
         progress: Callable[[Progress], None] | None = None,
     ) -> Result:
-        """Writes the property to this path, and verifies that file.
-
-        If a counterexample owes itself to the rounding of a bound, all is done again without rounding.
-        """
-        self.write(property, exact=exact)
+        """Writes the property to this path, and verifies that file."""
+        self.write(property)
         models, output = self.interface.paths, self.interface.output
-        result = verify(models, property, output=output, proof=proof, options=options, progress=progress)
-        if exact or result.witness is None:
-            return result
-        if inhabits(parse_property(self.vnnlib(exact=True)), Rational.of_ratios(map(ratio, result.witness.inputs))):
-            return result
-        return self.verify(property, exact=True, proof=proof, options=options, progress=progress)
+        return verify(models, property, output=output, proof=proof, options=options, progress=progress)
 
     def values(self, witness: Witness) -> dict[str, Any]:
         """A counterexample by name and in the user's units: floats, and arrays of them."""

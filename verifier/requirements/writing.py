@@ -1,7 +1,7 @@
 """Conditions on the user's variables, as VNN-LIB text about the networks' own."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from checker.rational import Ratio
@@ -12,7 +12,6 @@ from verifier.requirements.expressions import Expression, lowest
 
 MIRRORED = {"<=": ">=", "<": ">", ">=": "<=", ">": "<", "=": "="}
 SHORT_DIVISOR = 100  # a longer one is multiplied out
-PLACES = 30  # of a bound that is rounded outward
 
 
 @dataclass(frozen=True)
@@ -38,13 +37,6 @@ class Linear:
             lowest(-constant.constant * bottom, constant.denominator * top),
         )
 
-    def roundable(self) -> bool:
-        return len(self.terms) == 1 and self.sign in ("<=", ">=") and _without_tens(self.limit[1]) > 1
-
-    def widened(self) -> "Linear":
-        top, bottom = self.limit[0] * 10**PLACES, self.limit[1]
-        return Linear(self.terms, self.sign, lowest(top // bottom + (self.sign == "<="), 10**PLACES))
-
     def __str__(self) -> str:
         """The reader multiplies by the divisors, and a long one would put the atom out of scale with the others."""
         divisor = _without_tens(math.lcm(self.limit[1], *(bottom for _, bottom in self.terms.values())))
@@ -67,21 +59,6 @@ def number(ratio: Ratio) -> str:
 def comment(text: str) -> str:
     """On one line, so that no name can end the comment and become a command."""
     return f"; {printable(text)}"
-
-
-def assumptions(conditions: Sequence[Condition], exact: bool) -> Iterator[str]:
-    """A bound with no decimal becomes an atom, which slows the search. So unless `exact`, it is rounded outward."""
-    # Beside a strict comparison, rounding could hide that the region is empty.
-    strict = {v.symbol for c in conditions for part in c.comparisons() if part.sign in "<>" for v in part.variables()}
-    for condition in conditions:
-        if not isinstance(condition, Comparison):
-            yield assertion(condition)
-            continue
-        bound, on_inputs = Linear.of(condition), not any(variable.output for variable in condition.variables())
-        if not exact and on_inputs and bound.roundable() and strict.isdisjoint(bound.terms):
-            yield f"(assert {bound.widened()}) {comment(f'{condition}, rounded outward')}"
-        else:
-            yield f"(assert {bound}) {comment(str(condition))}"
 
 
 def assertion(condition: Condition) -> str:

@@ -6,11 +6,16 @@ from functools import lru_cache
 
 import numpy as np
 
-from checker.formula import Formula
+from checker.formula import Case, Formula
 from checker.problem import Problem
 from verifier.theory.dual import Objective
 from verifier.theory.floats import atom_matrices
 from verifier.theory.network import Affine, Network
+
+
+def weighed(formula: Formula, case: Case) -> list[int]:
+    """An atom on one input is in the box already, but for its last digits, which only the exact LP can use."""
+    return [atom for atom in case.atoms if formula.atoms[atom].outputs or len(formula.atoms[atom].inputs) != 1]
 
 
 @dataclass(frozen=True)
@@ -23,11 +28,12 @@ class Goal:
     def of(formula: Formula, cases: frozenset[int]) -> "Goal":
         chosen = [formula.cases[case] for case in sorted(cases)]
         ors = tuple(j for case in chosen for j in case.ors if cases.isdisjoint(formula.ors[j]))
-        return Goal(cases, tuple(atom for case in chosen for atom in case.atoms), ors)
+        return Goal(cases, tuple(atom for case in chosen for atom in weighed(formula, case)), ors)
 
     def branch(self, formula: Formula, disjunction: int, case: int) -> "Goal":
         rest = tuple(other for other in self.ors if other != disjunction)
-        return Goal(self.cases | {case}, (*self.atoms, *formula.cases[case].atoms), (*rest, *formula.cases[case].ors))
+        taken = formula.cases[case]
+        return Goal(self.cases | {case}, (*self.atoms, *weighed(formula, taken)), (*rest, *taken.ors))
 
 
 class Goals:
@@ -42,7 +48,9 @@ class Goals:
         for k, case in reversed([*enumerate(formula.cases)]):
             for j in case.ors:
                 self.ways[j] = sum(math.prod(self.ways[i] for i in formula.cases[c].ors) for c in formula.ors[j])
-            most[k] = len(case.atoms) + sum(max(most[branch] for branch in formula.ors[j]) for j in case.ors)
+            most[k] = len(weighed(formula, case)) + sum(
+                max(most[branch] for branch in formula.ors[j]) for j in case.ors
+            )
         self.width = max(most[0], 1)  # the most atoms that a goal can have
         self.matrices = lru_cache(64)(lambda atoms: atom_matrices(formula, atoms))
 

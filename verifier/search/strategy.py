@@ -25,6 +25,7 @@ PROBE = 8  # rounds, in which a search that is going to end has halved its gap
 SAMPLED_CASES = 32
 SMALL_SPARSE = 400  # variables, up to which dense rows cost little
 THIN = 8  # weights for each variable
+HUGE = 50_000  # variables
 COSTLY_FORMS = 1 << 25  # entries of all the generators of a forward pass
 COSTLY_ZONOTOPE = 1 << 23  # entries of its generators, from which intervals are worth a try first
 
@@ -121,6 +122,8 @@ def plan_on_operators(problem: Problem) -> Iterator[Strategy]:
         yield Strategy(Rooting.FORWARD, patience=1, root_errors=64, first_steps=20)
     for patience, steps in (1, 0), (GROWTH, 3), (math.inf, 15):
         yield Strategy(Rooting.BACKWARD, patience, root_steps=steps, first_steps=30)
+    if variables > HUGE:  # for when the tangents of all those sums do not fit in memory
+        yield Strategy(Rooting.INTERVALS, first_steps=30)
 
 
 def plan(problem: Problem, options: Options) -> Iterator[Strategy]:

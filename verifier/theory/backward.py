@@ -22,6 +22,8 @@ from verifier.theory.zonotope import Zonotope, image
 
 CHUNK_ENTRIES = 1 << 23  # of the coefficients of the bounds that a worker finds at a time
 CACHED_ENTRIES = 1 << 19  # likewise, where they are gone over many times
+MAX_ADVICE = 1 << 29  # tangents in all the sums
+TOO_LARGE = "the sums that bound the hidden neurons would take too much memory"
 UNDEFINED = "the bounds at the root do not show that the model is defined all over the region"
 
 
@@ -30,6 +32,7 @@ def bounded(floats: FloatGraph, low: Array, high: Array, steps: int | None, work
     network, device, xp, order = operators(floats), floats.device, floats.device.xp, places(floats.graph)
     boxes, lows, highs = {0: Zonotope(low, {}, low, high)}, [low], [high]
     claims: list[Claims | list[Part]] = []
+    advice = 0
     copied = {k for block in floats.blocks if network.bent and copies(block) for k, _, _ in block.terms}
     for k, (block, layer) in enumerate(zip(floats.blocks[1:], network.layers, strict=True), 1):
         z = image(block, boxes, workers)
@@ -38,6 +41,9 @@ def bounded(floats: FloatGraph, low: Array, high: Array, steps: int | None, work
         matters = k in copied if block.activation in LINEAR else not (network.bent and copies(block))
         if steps is not None and matters and any(source for source, _, _ in block.terms) and len(doubtful):
             doubtful = doubtful[device.array(np.argsort(order[layer.span][host(doubtful)], kind="stable"))]
+            advice += 2 * len(doubtful) * sum(part.stop - part.start for j, part in network.bent.items() if j < k - 1)
+            if advice > MAX_ADVICE:
+                raise GiveUp(TOO_LARGE)
             layers = (*network.layers[: k - 1], replace(layer, activation=Activation.IDENTITY, bent=False))
             head = replace(network, variables=network.variables[: layer.span.stop], layers=layers)
             so_far = xp.concatenate([*lows, z.low], 1), xp.concatenate([*highs, z.high], 1)
