@@ -97,6 +97,23 @@ def floor_sum(arithmetic: Arithmetic, terms: Sequence[Tensor]) -> Tensor:
     return parts[0].like(sum(part.ints for part in parts))
 
 
+def apply(weights: Weights, limb: Tensor, operand: Tensor) -> Tensor:
+    return limb.product(operand, weights.linear.apply(limb.ints, operand.ints))
+
+
+def errors(weights: Weights, size: Tensor) -> list[Tensor]:
+    """What the error of the weights can add to a row, on an operand whose entries are at most this large."""
+    if weights.error is None:
+        return []
+    return [weights.error.product(size, weights.error.ints * size.ints.sum(1, keepdims=True))]
+
+
+def beyond_high(weights: Weights, size: Tensor) -> list[Tensor]:
+    """Likewise, what all but the high weights can add."""
+    low = [] if weights.low is None else [apply(weights, weights.low.like(abs(weights.low.ints)), size)]
+    return low + errors(weights, size)
+
+
 class Rationals:
     """Unbounded integers over a common denominator. Nothing is ever rounded."""
 

@@ -15,6 +15,7 @@ from checker.binding import Files, by_network, file_names, read_models, tensor_n
 from checker.certificate import Step, ratio
 from checker.devices import placer
 from checker.errors import InputError, Rejected
+from checker.float32.stated import raised
 from checker.header import File, Header, ModelFile
 from checker.problem import Problem
 from checker.rational import Rational
@@ -49,6 +50,7 @@ def check_proof(
         try:
             reader = Reader(io.TextIOWrapper(cast(BinaryIO, stream), "utf-8-sig", newline=""))
             header = reader.header()
+            report = replace(report, semantics=header.semantics)
             if (model is not None or output is not None) and tensor_names(output) != header.outputs:
                 about = f"the tensors {header.outputs}" if header.outputs else "the model's own outputs"
                 raise Rejected("hash", f"the certificate is about {about}, which is not what --output (output=) says")
@@ -99,8 +101,6 @@ class Check:
     """One check, which can be given the steps in instalments. Every method raises Rejected where it must."""
 
     def __init__(self, header: Header, files: Files, property_path: Path, pool: Workers, place: Placer) -> None:
-        if header.semantics != "real":
-            raise Rejected("format", "only real semantics are supported")
         property = read_property(property_path)
         if property.sha256 != header.property.sha256:
             reason = f"the certificate is about another property than {property_path}: the SHA-256 differs"
@@ -111,10 +111,17 @@ class Check:
         models = read_models(paths, property, header.outputs)
         for name, model in zip(file_names(property), models, strict=True):
             require_same(recorded[name], model, paths[name])
+        if header.semantics == "real" and (property.semantics == "float32" or header.errors):
+            raise Rejected("semantics", "the certificate is over the reals, and the query or its errors are in float32")
+        try:
+            raised(header.errors)
+        except InputError as error:
+            raise Rejected("semantics", str(error)) from None
         self.header, self.pool, self.place = header, pool, place
-        self.problem = Problem.of(models, property).balanced(header.balance)
+        self.problem = Problem.of(models, property, header.semantics, header.errors).balanced(header.balance)
         read = tuple(ModelRead(name, path, recorded[name].sha256) for name, path in paths.items())
-        self.report = Report(Outcome.REJECTED, read, property_path, property.sha256, tuple(header.outputs))
+        report = Report(Outcome.REJECTED, read, property_path, property.sha256, tuple(header.outputs))
+        self.report = replace(report, semantics=header.semantics, errors=self.problem.errors)
 
     @cached_property
     def replay(self) -> Replay:

@@ -19,6 +19,7 @@ exit codes:
   4  internal error
   5  the property holds only because its input region is empty
 """
+FLOAT32 = "IEEE 754, summed in any order, fused or not; not Winograd, FFT, TF32 or a lower precision"
 
 
 def main() -> NoReturn:
@@ -63,7 +64,7 @@ def run(arguments: list[str]) -> int:
 
 
 def as_json(report: Report) -> str:
-    return json.dumps({**vars(report), "models": [*map(vars, report.models)], "semantics": "reals"}, default=str)
+    return json.dumps({**vars(report), "models": [*map(vars, report.models)]}, default=str)
 
 
 def as_text(report: Report) -> str:
@@ -76,6 +77,11 @@ def as_text(report: Report) -> str:
             lines.append(f"  sha256    {digest}")
     if report.outputs:
         lines.append("outputs     " + ", ".join(map(repr, report.outputs)))
+    if report.semantics == "float32" and report.property_sha256 is not None:
+        from checker.float32.stated import listed
+
+        lines.append(f"semantics   float32: {FLOAT32}")
+        lines += [f"assumes     {listed(report.errors)}"] if report.errors else []
     if report.arithmetic:
         meanings = {"limbs": "limbs (integers, rounded outward)", "rationals": "rationals (unbounded, never rounded)"}
         lines.append("arithmetic  exact: " + " and ".join(meanings.get(name, name) for name in report.arithmetic))
@@ -91,6 +97,8 @@ def finding(report: Report) -> str:
     from checker.report import Outcome
 
     match report.outcome:
+        case Outcome.PROVED if report.semantics == "float32":
+            return "in float32 and over the reals, no input in the property's region makes the model violate it"
         case Outcome.PROVED:
             return "over the reals, no input in the property's region makes the model violate it"
         case Outcome.VIOLATED:

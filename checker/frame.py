@@ -13,9 +13,10 @@ from functools import cached_property
 
 import numpy as np
 
-from checker.arithmetic import Arithmetic, Interval, Tensor, Weights, enclose, floor_sum
+from checker.arithmetic import Arithmetic, Interval, Tensor, Weights, apply, beyond_high, enclose, errors, floor_sum
 from checker.arrays import negative, positive
 from checker.curves.patch import SHAPES, Patch, framable, numbers
+from checker.float32.slack import short_sum
 from checker.graph import Activation
 from checker.system import Rows, Signs, System
 
@@ -132,29 +133,12 @@ def frame(system: System, block: int, box: Interval, centre: Interval | None) ->
     )
 
 
-def apply(weights: Weights, limb: Tensor, operand: Tensor) -> Tensor:
-    return limb.product(operand, weights.linear.apply(limb.ints, operand.ints))
-
-
-def errors(weights: Weights, size: Tensor) -> list[Tensor]:
-    """What the error of the weights can add to a row, on an operand whose entries are at most this large."""
-    if weights.error is None:
-        return []
-    return [weights.error.product(size, weights.error.ints * size.ints.sum(1, keepdims=True))]
-
-
 def at_origin(weights: Weights, image: Tensor) -> tuple[list[Tensor], list[Tensor]]:
     """The true weights times the source's image, as terms and spreads."""
     if not image.ints.any():
         return [], []
     terms = [apply(weights, limb, image) for limb in (weights.high, weights.low) if limb is not None]
     return terms, errors(weights, image.like(abs(image.ints)))
-
-
-def beyond_high(weights: Weights, size: Tensor) -> list[Tensor]:
-    """Likewise, what all but the high weights can add."""
-    low = [] if weights.low is None else [apply(weights, weights.low.like(abs(weights.low.ints)), size)]
-    return low + errors(weights, size)
 
 
 def centre(arithmetic: Arithmetic, rows: Rows, frames: Sequence[Frame]) -> Interval:
@@ -166,7 +150,14 @@ def centre(arithmetic: Arithmetic, rows: Rows, frames: Sequence[Frame]) -> Inter
         spreads += more_spreads
         if weights.low is not None or weights.error is not None:
             spreads += beyond_high(weights, magnitude(frames[weights.source].range))
+    if rows.rounding is not None:
+        spreads += rows.rounding.spreads({k: size(arithmetic, frames[k]) for k in rows.rounding.reads})
     return enclose(arithmetic, terms, spreads)
+
+
+def size(arithmetic: Arithmetic, frame: Frame) -> Tensor:
+    """A short upper bound on |h|."""
+    return short_sum(arithmetic, [frame.image.like(abs(frame.image.ints)), magnitude(frame.range)])
 
 
 def interval(arithmetic: Arithmetic, rows: Rows, frames: Sequence[Frame], centre: Interval) -> Interval:

@@ -1,6 +1,6 @@
 """A network as a DAG of blocks. Each block is an affine function of earlier ones, then an activation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, Protocol
@@ -73,6 +73,30 @@ class Block:
     terms: tuple[Term, ...]  # several may have one source
     bias: Constant  # [size]
     activation: Activation = Activation.IDENTITY
+    rounding: "Rounding | None" = None  # how far float32 execution may take z from that
+
+    def moved(self, by: int) -> "Block":
+        """As it is in a graph that has so many more blocks in front."""
+        terms = tuple(replace(term, source=term.source + by) if term.source >= 0 else term for term in self.terms)
+        if (rounding := self.rounding) is not None:
+            sums = {key: block.moved(by) for key, block in rounding.sums.items()}
+            rounding = replace(rounding, sums=sums, reads=frozenset(source + by for source in rounding.reads))
+        return replace(self, terms=terms, rounding=rounding)
+
+
+@dataclass(frozen=True, eq=False)
+class Rounding:
+    """A slack of relative * size + absolute + underflow * (1 + the sum of |h| over the blocks that it reads).
+
+    Nothing overflows while the last part is below 1. The size is the last of the sums, which have no negative weight
+    or bias. Their terms read the |h| of those blocks, or by a negative number an earlier sum.
+    """
+
+    sums: dict[int, Block]
+    relative: float
+    absolute: float
+    underflow: float  # a power of two
+    reads: frozenset[int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +112,10 @@ class Graph:
     @property
     def outputs(self) -> int:
         return self.blocks[-1].size
+
+    @property
+    def rounded(self) -> bool:
+        return any(block.rounding for block in self.blocks)
 
     @cached_property
     def starts(self) -> np.ndarray:

@@ -6,6 +6,7 @@ from pydantic import Field, StringConstraints
 
 from checker.balance import MAX_EXPONENT
 from checker.certificate import Number, Part, Step
+from checker.float32.stated import Stated
 from checker.report import Semantics
 
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
@@ -25,6 +26,9 @@ class Header(Part):
     format: Literal["nnproof"]
     version: Literal[1]
     semantics: Semantics
+    errors: dict[str, Stated] = Field(
+        default={}, description="In float32, the absolute and the relative error that each function is allowed."
+    )
     claim: Literal["unsat", "sat", "empty-region"]
     models: list[ModelFile] = Field(min_length=1, description="One for each network that is not equal-to another.")
     outputs: list[str] = Field(default=[], description="The tensors that stand in for each model's own outputs.")

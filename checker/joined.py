@@ -39,9 +39,7 @@ def joined(networks: tuple[Network, ...], graphs: list[Graph], ties: Ties) -> Gr
     for network, graph in ((networks[k], graphs[k]) for k in ties.order):
         first = len(blocks)
         blocks.append(gathered(f"{network.name}/X", "X", network.x))
-        for block in graph.blocks[1:]:
-            terms = tuple(replace(term, source=first + term.source) for term in block.terms)
-            blocks.append(replace(block, name=f"{network.name}/{block.name}", terms=terms))
+        blocks += [replace(block.moved(first), name=f"{network.name}/{block.name}") for block in graph.blocks[1:]]
         places |= {("Y", j): (len(blocks) - 1, k) for k, j in enumerate(network.y)}
     return Graph((*blocks, gathered("Y", "Y", range(networks[-1].y.stop))))
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,17 +11,20 @@ import numpy as np
 from checker.balance import balanced
 from checker.binding import Files, by_network, read_models, require_fit
 from checker.errors import InputError
+from checker.float32.lowering import Float32
+from checker.float32.stated import Errors, raised
 from checker.formula import Formula
 from checker.graph import Graph
 from checker.joined import joined
 from checker.logits import by_logits
+from checker.readers.lowering import lower
 from checker.readers.model import Model
 from checker.readers.vnnlib import Property, read_property
 from checker.region import hull
 from checker.report import Semantics
 from checker.ties import Ties, tied
 
-SEMANTICS = ("real",)  # the element types of the queries that a certificate can answer
+SEMANTICS = "real", "float32"  # the element types of the queries that a certificate can answer
 
 
 @dataclass(frozen=True)
@@ -34,29 +38,43 @@ class Problem:
     ties: Ties = field(default_factory=Ties)
     balance: tuple[int, ...] = ()  # by which the graph's products have been rescaled
     semantics: Semantics = "real"
+    errors: Errors = field(default_factory=dict)  # in float32, those stated for the functions that the models use
 
     @staticmethod
-    def read(paths: Mapping[str, Path], property: Property, outputs: Sequence[str], semantics: Semantics) -> "Problem":
-        """The property may ask for stronger semantics than these."""
-        if semantics != "real":
-            raise InputError(f"{semantics} semantics are not supported")
-        return Problem.of(read_models(paths, property, outputs), property)
+    def read(
+        paths: Mapping[str, Path],
+        property: Property,
+        outputs: Sequence[str],
+        semantics: Semantics,
+        errors: Errors | None = None,
+    ) -> "Problem":
+        return Problem.of(read_models(paths, property, outputs), property, semantics, errors)
 
     @staticmethod
-    def of(models: Sequence[Model], property: Property) -> "Problem":
+    def of(
+        models: Sequence[Model], property: Property, semantics: Semantics = "real", errors: Errors | None = None
+    ) -> "Problem":
+        """The property may ask for stronger semantics than these. `errors` raises those of some functions."""
         require_fit(models, property)
         if property.semantics not in SEMANTICS:
             raise InputError(
-                f"the query is about {property.semantics} arithmetic, and a proof over the reals does not answer it; "
+                f"the query is about {property.semantics} arithmetic, and only {' or '.join(SEMANTICS)} is supported; "
                 "declare the tensors real to ask about the reals"
             )
         formula, ties = tied(property.formula, property.networks)
-        if len(models) == 1:
-            graph = by_logits(models[0], formula)
+        semantics, stated = "float32" if property.semantics == "float32" else semantics, raised(errors or {})
+        if semantics == "float32":  # where distinct logits can give equal probabilities
+            graphs = [_in_float32(model, stated) for model in models]
+        elif errors:
+            raise InputError("a stated error applies only to float32 semantics")
+        elif len(models) == 1:
+            graphs = [by_logits(models[0], formula)]
         else:
             graphs = [_part(model, n.y, formula, ties) for model, n in zip(models, property.networks, strict=True)]
-            graph = joined(property.networks, graphs, ties)
-        return Problem(tuple(models), property, graph, formula, *hull(formula, property.networks), ties)
+        graph = graphs[0] if len(models) == 1 else joined(property.networks, graphs, ties)
+        used = {node.op_type for model in models for node in model.proto.graph.node if semantics == "float32"}
+        stated, box = {name: stated[name] for name in sorted(used & stated.keys())}, hull(formula, property.networks)
+        return Problem(tuple(models), property, graph, formula, *box, ties, semantics=semantics, errors=stated)
 
     def balanced(self, exponents: Sequence[int]) -> "Problem":
         return replace(self, graph=balanced(self.graph, exponents), balance=tuple(exponents)) if exponents else self
@@ -72,6 +90,11 @@ class Problem:
         return lower, upper
 
 
+def _in_float32(model: Model, errors: Errors) -> Graph:
+    names = [port.name for port in model.outputs]
+    return lower(model.proto, model.stored_bytes, names, partial(Float32, errors=errors)).graph
+
+
 def _part(model: Model, outputs: range, formula: Formula, ties: Ties) -> Graph:
     """One of several networks can be read on its logits only if its outputs meet nothing but each other."""
     atoms = [atom for atom in formula.atoms if any(j in outputs for j in atom.outputs)]
@@ -82,9 +105,11 @@ def _part(model: Model, outputs: range, formula: Formula, ties: Ties) -> Graph:
     return by_logits(model, Formula(formula.inputs, len(outputs), own, [], []))
 
 
-def read_problem(model: Files, property: Path, outputs: Sequence[str] | None = None) -> Problem:
+def read_problem(
+    model: Files, property: Path, outputs: Sequence[str] | None = None, semantics: Semantics = "real"
+) -> Problem:
     query = read_property(property)
-    return Problem.of(read_models(by_network(model, query), query, outputs), query)
+    return Problem.of(read_models(by_network(model, query), query, outputs), query, semantics)
 
 
 def outward(limits: list[Decimal], upper: bool) -> np.ndarray:

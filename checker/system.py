@@ -9,6 +9,7 @@ import numpy as np
 from checker.arithmetic import Arithmetic, Interval, Tensor, Weights
 from checker.curves.patch import SHAPES
 from checker.errors import Rejected
+from checker.float32.slack import Slack
 from checker.formula import Atom
 from checker.graph import Activation, Graph, Term
 from checker.linear import Dense
@@ -47,6 +48,7 @@ class Rows:
     slack: Tensor
     activation: Activation = Activation.IDENTITY
     signs: Signs | None = None  # where it matters that a box stays above 0
+    rounding: Slack | None = None  # of float32 execution: more slack, which depends on the node
 
     @staticmethod
     def between(weights: list[Weights], bias: Interval, activation: Activation = Activation.IDENTITY) -> "Rows":
@@ -67,7 +69,8 @@ class System:
     precise: bool = False  # whether every block is treated as a wide one
 
     @staticmethod
-    def of(graph: Graph, arithmetic: Arithmetic) -> "System":
+    def of(graph: Graph, arithmetic: Arithmetic, rounded: bool = True) -> "System":
+        """Unless `rounded`, the rows are those over the reals."""
         blocks = [
             Rows.between(
                 [arithmetic.weights(t) for t in block.terms], arithmetic.interval(block.bias), block.activation
@@ -76,7 +79,9 @@ class System:
         ]
         guarded = {k for k, block in enumerate(graph.blocks) if block.activation in PARTIAL}
         for k, block in reversed([*enumerate(graph.blocks)]):
-            if k in guarded:
+            if rounded and block.rounding is not None:
+                blocks[k] = replace(blocks[k], rounding=Slack.of(block.name, block.rounding, arithmetic))
+            elif k in guarded:
                 guarded |= {t.source for t in block.terms if graph.blocks[t.source].activation in LINEAR}
                 blocks[k] = replace(blocks[k], signs=Signs.of(block.terms))
         variables = np.split(np.arange(graph.starts[-1]), graph.starts[1:-1])

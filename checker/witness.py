@@ -1,4 +1,4 @@
-"""Runs the network on one exact input."""
+"""Runs the network on one exact input, over the reals."""
 
 from contextlib import suppress
 
@@ -14,7 +14,7 @@ from checker.system import System
 
 def outputs(graph: Graph, point: Rational, arithmetic: Arithmetic) -> tuple[Rational, Rational] | None:
     """Bounds on the outputs, if the model is shown to be defined. In rationals they meet, if no value is irrational."""
-    boxes = propagate(System.of(graph, arithmetic), arithmetic.interval(point))
+    boxes = propagate(System.of(graph, arithmetic, rounded=False), arithmetic.interval(point))
     if len(boxes) < len(graph.blocks):
         return None
     low, high = (end if isinstance(end, Rational) else Rational.of(end.floor()) for end in boxes[-1])

@@ -1,7 +1,7 @@
 """Walks an ONNX graph, and lowers it to blocks. The meaning is the graph over the reals, with its stored weights."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -44,7 +44,35 @@ class Lowered(NamedTuple):
     outputs: tuple[Port, ...]
 
 
-def lower(model: ModelProto, stored_bytes: int, outputs: Sequence[str] | None = None) -> Lowered:
+def applied(build: Builder, proto: NodeProto, opset: int, operands: Sequence[Tensor | None]) -> list[Tensor]:
+    node = Node(proto, opset, operands)
+    computed = OPERATORS[kind(proto)](build, node)
+    node.finish()
+    return computed if isinstance(computed, list) else [computed]
+
+
+class Lowering:
+    """What the walk does at each place, over the reals."""
+
+    def __init__(self, inputs: int, stored_bytes: int, opset: int) -> None:
+        self.build, self.opset = Builder(inputs, stored_bytes), opset
+
+    def entered(self, name: str, x: Tensor) -> None:
+        """Is told of each input and initializer."""
+
+    def results(self, proto: NodeProto, operands: Sequence[Tensor | None]) -> list[Tensor]:
+        return applied(self.build, proto, self.opset, operands)
+
+    def graph(self, names: Sequence[str], ends: Sequence[Tensor]) -> Graph:
+        return self.build.graph(self.build.concatenated([end.reshaped([-1]) for end in ends], 0))
+
+
+def lower(
+    model: ModelProto,
+    stored_bytes: int,
+    outputs: Sequence[str] | None = None,
+    meaning: Callable[[int, int, int], Lowering] = Lowering,
+) -> Lowered:
     """The graph that computes the named tensors, by default the model's outputs."""
     graph, opset = model.graph, standard_opset(model)
     _check_names(graph)
@@ -56,7 +84,8 @@ def lower(model: ModelProto, stored_bytes: int, outputs: Sequence[str] | None = 
         raise InputError("the graph needs at least one input and one output")
 
     sizes = [entries(declared.shape) for declared in inputs]
-    build = Builder(entries([sum(sizes)]), stored_bytes)
+    lowering = meaning(entries([sum(sizes)]), stored_bytes, opset)
+    build = lowering.build
     tensors: dict[str, Tensor] = {}
     for declared, size, end in zip(inputs, sizes, np.cumsum(sizes), strict=True):
         part = build.picked(build.values(0, declared.dtype), np.arange(end - size, end).reshape(declared.shape))
@@ -65,18 +94,16 @@ def lower(model: ModelProto, stored_bytes: int, outputs: Sequence[str] | None = 
         if initializer.name in readers:
             with at(f"initializer {initializer.name}"):
                 tensors[initializer.name] = replace(stored(initializer), name=initializer.name)
+    for name, tensor in tensors.items():
+        lowering.entered(name, tensor)
 
     for proto in nodes:
         build.label = next(filter(None, proto.output))
         with at(f"{proto.op_type} node {proto.name or build.label}"):
-            operator = OPERATORS.get(kind(proto))
-            if proto.overload or operator is None:
+            if proto.overload or kind(proto) not in OPERATORS:
                 domain = f" of the domain {proto.domain}" if proto.domain else ""
                 raise InputError(f"the operator {proto.op_type}{domain} is not supported")
-            node = Node(proto, opset, [tensors[source] if source else None for source in proto.input])
-            computed = operator(build, node)
-            node.finish()
-            results = computed if isinstance(computed, list) else [computed]
+            results = lowering.results(proto, [tensors[source] if source else None for source in proto.input])
             if any(extra in readers for extra in proto.output[len(results) :]):
                 raise InputError("only its first output is supported")
             for name, result in zip(proto.output, results, strict=False):
@@ -89,7 +116,7 @@ def lower(model: ModelProto, stored_bytes: int, outputs: Sequence[str] | None = 
             raise InputError(f"the output {name} must hold floats, but is {end.dtype} {list(end.shape)}")
     build.label = "Y"
     ports = tuple(Port(name, end.shape, end.dtype) for name, end in zip(names, ends, strict=True))
-    return Lowered(build.graph(build.concatenated([end.reshaped([-1]) for end in ends], 0)), inputs, ports)
+    return Lowered(lowering.graph(names, ends), inputs, ports)
 
 
 def kind(node: NodeProto) -> str:

@@ -78,5 +78,18 @@ def _narrow(blocks: dict[int, Block], index: int, readers: Readers) -> None:
 
 def _renumbered(block: Block, numbers: dict[int, int], inputs: int) -> Block:
     terms = tuple(replace(term, source=numbers[term.source]) for term in block.terms)
-    # Only block 0 may be without terms, so a constant block gets one of weight zero.
-    return replace(block, terms=terms or (Term(0, Sparse(inputs, block.size, *np.zeros((2, 1), int)), np.zeros(1)),))
+    return replace(block, terms=terms or (_zero(0, inputs, block.size),))
+
+
+def connected(given: Sequence[Block]) -> Graph:
+    """With nothing taken out: in float32 a value can matter by its rounding or its overflow alone."""
+    inputs, *hidden, last = given
+    read = {term.source for block in given for term in block.terms}
+    unread = (_zero(k, block.size, last.size) for k, block in enumerate(hidden, 1) if k not in read)
+    blocks = *hidden, replace(last, terms=(*last.terms, *unread))
+    return Graph((inputs, *(replace(b, terms=b.terms or (_zero(0, inputs.size, b.size),)) for b in blocks)))
+
+
+def _zero(source: int, inputs: int, outputs: int) -> Term:
+    """A term of weight zero. Only block 0 may be without terms, and only the last without a reader."""
+    return Term(source, Sparse(inputs, outputs, *np.zeros((2, 1), int)), np.zeros(1))

@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from checker.advice import Sloped
-from checker.arithmetic import Tensor, enclose
+from checker.arithmetic import Tensor, apply, beyond_high, enclose
 from checker.arrays import beside, only
 from checker.certificate import ANY_INDEX, Fold, PackedSums, unpack_indices
 from checker.errors import Rejected
 from checker.farkas import Bend, Columns, Visit
-from checker.frame import Bent, apply, beyond_high, magnitude
+from checker.frame import Bent, magnitude
 from checker.graph import Activation, Array, Term
 from checker.linear import Dense
 from checker.nodes import Nodes

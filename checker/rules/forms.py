@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from checker.advice import chord
-from checker.arithmetic import Interval, enclose, floor_sum
+from checker.arithmetic import Interval, apply, enclose, floor_sum
 from checker.certificate import ANY_INDEX, unpack_indices
 from checker.errors import Rejected
-from checker.frame import OUTWARD, apply, interval
+from checker.frame import OUTWARD, interval
 from checker.graph import Activation
 from checker.limbs import SHORT_BITS, Dyadic, unit
 from checker.view import View

@@ -40,7 +40,7 @@ EDITS = {
     "an unknown key": ('"node": 1,', '"node": 1, "trusted": true,', "trusted"),
     "an unknown rule": ('"rule": "refute"', '"rule": "assume"', "step 2"),
     "a later version": ('"version": 1', '"version": 2', "version"),
-    "other semantics": ('"real"', '"float32"', "semantics"),
+    "other semantics": ('"real"', '"float16"', "semantics"),
     "no comma between steps": ('}, {"rule": "refute"', '} {"rule": "refute"', "expected ','"),
     "a comma after the last step": ("}]}", "},]}", "malformed"),
     "trailing text": ("}]}", "}]} unsat", "the end of the file"),

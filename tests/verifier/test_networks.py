@@ -203,7 +203,6 @@ def test_the_chosen_output_is_part_of_the_claim(decide, branching, tmp_path):
         ({"B": (), "A": (2,)}, {"D": (2,), "M": ()}, "real", r"B as real \[\], but the model's x0 is float32 \[1, 2\]"),
         ({"A": (2,), "B": ()}, {"D": (2, 1), "M": ()}, "real", r"D as real \[2, 1\]"),
         ({"A": (2,), "B": ()}, {"D": (2,), "M": ()}, "float64", "A as float64"),
-        ({"A": (2,), "B": ()}, {"D": (2,), "M": ()}, "float32", "about float32 arithmetic"),
     ],
 )
 def test_declarations_are_held_to_the_model(decide, branching, inputs, outputs, element, said):

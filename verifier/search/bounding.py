@@ -19,6 +19,7 @@ from verifier.theory.unfolded import OperatorNetwork
 LIMB_NOISE = 2e-6  # of a coefficient times a width: room for the checker's roundings
 FLOAT_NOISE = 3e-7  # of a coefficient times a magnitude: room for our own
 CROSSING = 1e-4  # by how much, relative to their size, hidden bounds must cross for the checker's to cross too
+SLACK_SHARE = 0.1  # of what float32 costs a bound: a relaxation that loses less is not worth splitting
 REVIVED_LOGIT = -3.0
 STALLED_PACE = 0.6  # scales Adam's rates for each round in which a node has not been split
 
@@ -107,4 +108,5 @@ def bound_nodes(
     if clipping:
         summed = summed | clip(device, low[:, :inputs], high[:, :inputs], bound.planes.on_inputs, needed - bound.value)
     domains = replace(domains, neurons=best.neurons, logits=best.logits)
+    needed = needed + SLACK_SHARE * bound.planes.loss
     return Bounded(strategy, domains, boxes, objective, bound, needed, mean_z, closed, summed, tightened, swept)

@@ -29,13 +29,18 @@ class Planes:
     constant: Array
     met: list[Array]  # for each layer that was passed, the coefficients on its activated values
     lines: dict[int, Lines]  # for the layers of curves and products
+    loss: Array | float = 0.0  # what the rows' slack has taken off the constant
 
     def minimum(self, centre: Array, radius: Array) -> Array:
         return self.constant + dot(self.on_inputs, centre) - dot(abs(self.on_inputs), radius)
 
 
 def back_substitute(
-    network: Network, relaxations: Sequence[Relaxation | Bent | None], goal: Affine, node: Array | None = None
+    network: Network,
+    relaxations: Sequence[Relaxation | Bent | None],
+    goal: Affine,
+    node: Array | None = None,
+    slack: Array | None = None,
 ) -> Planes:
     """Goes through as many layers as have a relaxation, or None. Row r of the goal speaks of their row node[r]."""
     device, count, stop = network.device, len(goal.weight), network.spans[len(relaxations)].stop
@@ -69,4 +74,8 @@ def back_substitute(
         if relaxation.tilt is not None:
             bent += shift_for(c, relaxation.slope + relaxation.bend, relaxation.tilt)
         device.xp.add(bent, c * take(relaxation.slope, node), out=y)
-    return Planes(c, constant + multipliers @ network.bias[: stop - network.inputs], met[::-1], lines)
+    constant = constant + multipliers @ network.bias[: stop - network.inputs]
+    if slack is None:
+        return Planes(c, constant, met[::-1], lines)
+    loss = dot(abs(multipliers), take(slack, node))
+    return Planes(c, constant - loss, met[::-1], lines, loss)

@@ -37,6 +37,7 @@ class Boxes(Batched):
     unstable: Array  # 1 or 0
     side: Array  # 1 where z >= 0 is a constraint worth a multiplier, and -1 where z <= 0 is
     envelopes: dict[int, Envelope]  # by layer
+    slack: Array | None = None  # of the neurons' rows, in float32
     edge: Array | None = None  # takes the place of 0 in the constraints on a side
 
     def select(self, index: Array) -> Self:
@@ -44,7 +45,7 @@ class Boxes(Batched):
 
     @staticmethod
     def of(network: Network, low: Array, high: Array) -> Boxes:
-        floats, inputs = network.device.floats, network.inputs
+        floats, inputs, slack = network.device.floats, network.inputs, network.slack(low, high)
         x_low, x_high, low, high = low[:, :inputs], high[:, :inputs], low[:, inputs:], high[:, inputs:]
         if (x_low == x_low[:1]).all() and (x_high == x_high[:1]).all():
             x_low, x_high = x_low[:1], x_high[:1]
@@ -55,7 +56,7 @@ class Boxes(Batched):
         for k, span in network.bent.items():
             envelopes[k] = envelope(network.device.xp, network.layers[k].activation, low[:, span], high[:, span])
             intercept[:, span] = envelopes[k].gap
-        return Boxes((x_low + x_high) / 2, (x_high - x_low) / 2, chord, intercept, unstable, side, envelopes)
+        return Boxes((x_low + x_high) / 2, (x_high - x_low) / 2, chord, intercept, unstable, side, envelopes, slack)
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,8 @@ def evaluate(network: Network, boxes: Boxes, goal: Affine, neurons: Array, price
     if priced is not None:
         relaxations = [r and replace(r, tilt=priced.tilt[:, s]) for r, s in zip(relaxations, spans, strict=True)]
     bent = {k: Bent(part, neurons[:, spans[k]]) for k, part in boxes.envelopes.items()}
-    planes = back_substitute(network, [bent.get(k, relaxation) for k, relaxation in enumerate(relaxations)], goal)
+    passing = [bent.get(k, relaxation) for k, relaxation in enumerate(relaxations)]
+    planes = back_substitute(network, passing, goal, slack=boxes.slack)
     met = (
         planes.met[0]
         if len(planes.met) == 1

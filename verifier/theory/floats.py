@@ -1,17 +1,21 @@
 """The problem's graph and atoms with float32 weights."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from checker.arrays import positive
 from checker.convolution import Convolution
 from checker.formula import Formula
-from checker.graph import Activation, Array, Graph, Linear
+from checker.graph import Activation, Array, Block, Graph, Linear, Rounding
 from checker.rational import approximate
 from verifier.device import Device
-from verifier.theory.curves import activate, pulled_back
+from verifier.theory.curves import LINEAR, activate, pulled_back
+from verifier.theory.envelope import band
+
+SPARE = 1.004  # times a slack: the checker rounds sizes up
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,31 @@ class FloatBlock:
     terms: list[tuple[int, Linear, Array]]  # source, map and weights
     bias: Array
     activation: Activation
+    rounding: Rounding | None
+    sums: dict[int, "FloatBlock"]  # the rounding's
+
+    @staticmethod
+    def of(block: Block, device: Device) -> "FloatBlock":
+        return FloatBlock(
+            [(t.source, t.linear, device.array(without_subnormals(approximate(t.weights)))) for t in block.terms],
+            device.array(without_subnormals(approximate(block.bias))),
+            block.activation,
+            block.rounding,
+            {key: FloatBlock.of(part, device) for key, part in block.rounding.sums.items()} if block.rounding else {},
+        )
+
+    @property
+    def reads(self) -> set[int]:
+        return {source for source, _, _ in self.terms}.union(self.rounding.reads if self.rounding else ())
+
+    def slack(self, sizes: Mapping[int, Array]) -> Array:
+        """How far float32 execution may move z, where the blocks that it reads have |h| at most this."""
+        if self.rounding is None:
+            return self.bias[None] * 0
+        sizes = dict(sizes)
+        for key, part in self.sums.items():
+            sizes[key] = part.linear(sizes) + part.bias if part.terms else part.bias[None]
+        return SPARE * (self.rounding.relative * sizes[key] + self.rounding.absolute)
 
     @property
     def relu(self) -> bool:
@@ -37,15 +66,33 @@ def without_subnormals(values: np.ndarray) -> np.ndarray:
 class FloatGraph:
     def __init__(self, graph: Graph, device: Device) -> None:
         self.graph, self.device = graph, device
-        self.blocks = [
-            FloatBlock(
-                [(t.source, t.linear, device.array(without_subnormals(approximate(t.weights)))) for t in block.terms],
-                device.array(without_subnormals(approximate(block.bias))),
-                block.activation,
-            )
-            for block in graph.blocks
-        ]
-        self.last_reader = {term.source: k for k, block in enumerate(graph.blocks) for term in block.terms}
+        self.blocks = [FloatBlock.of(block, device) for block in graph.blocks]
+        self.last_reader = {source: k for k, block in enumerate(self.blocks) for source in block.reads}
+
+    def slack(self, block: int, low: Array, high: Array) -> Array:
+        """Of one block's rows at some nodes, from the boxes of the graph's variables."""
+        sizes, xp, starts = {}, self.device.xp, self.graph.starts.tolist()
+        for k in self.blocks[block].reads if self.blocks[block].rounding else ():
+            lo, hi = (end[:, starts[k] : starts[k + 1]] for end in (low, high))
+            if self.blocks[k].activation not in (*LINEAR, Activation.RELU):
+                values = band(xp, self.blocks[k].activation, lo, hi)
+                lo, hi = values.low, values.high
+            sizes[k] = positive(hi) if self.blocks[k].relu else xp.maximum(-lo, hi)
+        return self.blocks[block].slack(sizes) + self.device.zeros(len(low), 1)
+
+    def passed_slack(self, block: int, columns: Array, slacks: dict[int, Array], passing: dict[int, Array]) -> Array:
+        """Of these rows, once the earlier rows at which `passing` is 1 have been substituted into them."""
+        y = self.device.zeros(len(columns), self.graph.blocks[block].size)
+        y[self.device.arange(len(columns)), columns] = 1
+        pending, total = {block: y}, self.device.zeros(len(columns))
+        while pending:
+            y = pending.pop(k := max(pending))
+            y = y if k == block else y * passing[k]
+            total += abs(y) @ slacks[k][0]
+            for source, linear, weights in self.blocks[k].terms:
+                if source:
+                    pending[source] = linear.transpose(weights, y) + pending.get(source, 0)
+        return total
 
     def forward(self, x: Array) -> list[Array]:
         """Each block's z."""

@@ -36,17 +36,20 @@ def tighten(network: Network, low: Array, high: Array) -> dict[int, Tightened]:
     centre, radius = (low + high) / 2, (high - low) / 2
     box = network.device.copy(centre[:, :inputs]), network.device.copy(radius[:, :inputs])
     done: dict[int, Tightened] = {}
+    slacks: list[Array] = []
     for k, layer in enumerate(network.layers):
         rows = layer.rows
         middle, spread = (
             centre[:, rows.sources] @ rows.weight.T + rows.bias,
             radius[:, rows.sources] @ abs(rows.weight).T,
         )
+        if (slack := network.layer_slack(k, low, high)) is not None:
+            spread += slack
+            slacks.append(slack)
         lo, hi = xp.maximum(low[:, layer.span], middle - spread), xp.minimum(high[:, layer.span], middle + spread)
         if layer.relu:
-            done[k] = tighten_relus(
-                network, layer, [done[j].relaxation if j in done else None for j in range(k)], box, lo, hi
-            )
+            earlier = [done[j].relaxation if j in done else None for j in range(k)]
+            done[k] = tighten_relus(network, layer, earlier, slacks, box, lo, hi)
         low[:, layer.span], high[:, layer.span] = lo, hi
         lo, hi = (positive(lo), positive(hi)) if layer.relu else (lo, hi)
         centre[:, layer.span], radius[:, layer.span] = (lo + hi) / 2, (hi - lo) / 2
@@ -54,8 +57,15 @@ def tighten(network: Network, low: Array, high: Array) -> dict[int, Tightened]:
 
 
 def tighten_relus(
-    network: Network, layer: Layer, earlier: list[Relaxation | None], box: tuple[Array, Array], low: Array, high: Array
+    network: Network,
+    layer: Layer,
+    earlier: list[Relaxation | None],
+    slacks: list[Array],
+    box: tuple[Array, Array],
+    low: Array,
+    high: Array,
 ) -> Tightened:
+    """In float32, `slacks` has that of each layer up to this one."""
     xp, (centre, radius) = network.device.xp, box
     node, column = xp.where((low < 0) & (high > 0))
     rows, count, sides = layer.rows.select(column), len(node), None
@@ -66,8 +76,10 @@ def tighten_relus(
         goal = Affine(
             rows.sources, xp.concatenate([rows.weight, -rows.weight]), xp.concatenate([rows.bias, -rows.bias])
         )
-        planes = back_substitute(network, earlier, goal, both)
+        planes = back_substitute(network, earlier, goal, both, xp.concatenate(slacks[:-1], 1) if slacks[1:] else None)
         value = planes.minimum(take(centre, both), take(radius, both))
+        if slacks:
+            value -= slacks[-1][both % len(slacks[-1]), xp.concatenate([column, column])]
         sides = improve(network, low, high, node, column, value[:count], -value[count:])
         by_relus = {
             k: abs(met[:count]) * take(relaxation.intercept, node)

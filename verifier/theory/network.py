@@ -12,6 +12,7 @@ from checker.graph import Activation, Array
 from checker.tiled import Tiled
 from verifier.device import Device
 from verifier.theory.curves import activate
+from verifier.theory.floats import FloatGraph
 from verifier.theory.tiles import column_groups
 
 
@@ -22,9 +23,11 @@ class Affine:
     sources: slice
     weight: Array
     bias: Array
+    slack: Array | None = None  # of a folded row in float32: how far its variable may be from that
 
     def select(self, index: Array) -> "Affine":
-        return Affine(self.sources, self.weight[index], self.bias[index])
+        slack = None if self.slack is None else self.slack[index]
+        return Affine(self.sources, self.weight[index], self.bias[index], slack)
 
 
 NO_ROWS = Affine(slice(0, 0), None, None)
@@ -53,6 +56,7 @@ class Network:
     outputs: Affine = NO_ROWS  # until the last layer has been added
     roughness: float = 0.0  # of the checker's copy of the rows, relative to the neurons' widths
     groups: list[np.ndarray] | None = None  # of inputs that the same neurons read, where most weights on them are 0
+    rounded: FloatGraph | None = None  # in float32, if the layers are its blocks: each node then has its own slack
 
     @property
     def size(self) -> int:
@@ -144,6 +148,16 @@ class Network:
         """Of all the neurons."""
         return self.device.xp.concatenate([self.device.zeros(0), *(layer.rows.bias for layer in self.layers)])
 
+    def layer_slack(self, k: int, low: Array, high: Array) -> Array | None:
+        """Of a layer's rows at some nodes, or at all of them. None over the reals."""
+        if self.rounded is not None:
+            return self.rounded.slack(k + 1, low, high)
+        return None if (slack := self.layers[k].rows.slack) is None else slack[None]
+
+    def slack(self, low: Array, high: Array) -> Array | None:
+        parts = [self.layer_slack(k, low, high) for k in range(len(self.layers))]
+        return self.device.xp.concatenate(parts, 1) if parts and parts[0] is not None else None
+
     @cached_property
     def relu(self) -> Array:
         """Which neurons are ReLUs."""
@@ -170,10 +184,12 @@ class Network:
 
     def to(self, device: Device) -> "Network":
         def moved(rows: Affine) -> Affine:
-            return Affine(rows.sources, *(device.array(host(part)) for part in (rows.weight, rows.bias)))
+            parts = (part for part in (rows.weight, rows.bias, rows.slack) if part is not None)
+            return Affine(rows.sources, *(device.array(host(part)) for part in parts))
 
         layers = tuple(replace(layer, rows=moved(layer.rows)) for layer in self.layers)
-        return replace(self, device=device, layers=layers, outputs=moved(self.outputs))
+        rounded = self.rounded and FloatGraph(self.rounded.graph, device)
+        return replace(self, device=device, layers=layers, outputs=moved(self.outputs), rounded=rounded)
 
 
 def within(span: slice, outer: slice) -> bool:

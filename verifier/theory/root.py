@@ -21,7 +21,7 @@ from verifier.theory.curves import chords
 from verifier.theory.dual import Boxes, Objective, evaluate
 from verifier.theory.floats import FloatGraph, places
 from verifier.theory.network import Affine, Network
-from verifier.theory.zonotope import CHUNK, Zonotope, along_axes, image
+from verifier.theory.zonotope import CHUNK, Zonotope, along_axes, image, slack
 
 TOO_LARGE = "the fold would take too much memory"
 WIDE, LOOSE = 1024, 4  # a block with no ReLU is bounded if it is so wide, and its intervals so many times too wide
@@ -74,6 +74,9 @@ class Folder:
         self.claims: list[Claims | list[Part]] = []
         # For each variable: its box, its activated value at the zonotope's centre, and its generator's length.
         self.low = self.high = self.middle = self.length = self.device.zeros(1, 0)
+        # In float32, for each block so far: its rows' own slack, and 1 where the fold passes through a row.
+        self.slacks: dict[int, Array] = {}
+        self.passing: dict[int, Array] = {}
 
     def fold(self, low: Array, high: Array) -> Root:
         graph, blocks, kept = self.floats.graph, self.floats.blocks, self.device.array(self.network.variables)
@@ -87,12 +90,24 @@ class Folder:
             if self.network.size * (graph.blocks[k].size + sum(z.centre.shape[1] for z in live.values())) > MAX_ENTRIES:
                 raise GiveUp(TOO_LARGE)
             z = image(block, live, self.workers)
+            if graph.rounded:
+                self.slacks[k], self.passing[k] = slack(block, live), self.device.full((1, 1), 1.0)
             live = {source: zonotope for source, zonotope in live.items() if self.floats.last_reader.get(source, 0) > k}
             start = int(graph.starts[k])
             live[k] = self.relu(z, start) if block.relu else self.identity(z, start) if k in mixed else z
-        outputs = self.rows(z, self.device.arange(graph.outputs))
+        outputs = self.rows(z, columns := self.device.arange(graph.outputs), self.slack(columns))
         network = replace(self.network, outputs=outputs, roughness=ROUGHNESS / 2 * int(graph.starts[-1]))
         return Root(network, self.low, self.high, self.claims)
+
+    def slack(self, columns: Array) -> Array | None:
+        """Of the latest block's folded rows, which take in the slack of the rows that are folded away."""
+        if not self.slacks or not len(columns):
+            return self.device.zeros(0) if self.slacks else None
+
+        def chunk(part: slice) -> Array:
+            return self.floats.passed_slack(max(self.slacks), columns[part], self.slacks, self.passing)
+
+        return self.device.xp.concatenate(self.workers.map(chunk, slices(len(columns), self.share(len(columns)))))
 
     def extend(self, *parts: Array) -> None:
         old = self.low, self.high, self.middle, self.length
@@ -108,6 +123,8 @@ class Folder:
         variables = start + np.argsort(self.places[start : start + width], kind="stable")
         self.claims.append(Claims(variables, np.ones((width, 2), bool)))
         xp, radius = self.device.xp, radius * (1 + 2 * ROUGHNESS * start)
+        if self.slacks:
+            radius += self.slack(self.device.arange(width))
         return replace(z, low=xp.maximum(z.low, z.centre - radius), high=xp.minimum(z.high, z.centre + radius))
 
     def relu(self, z: Zonotope, start: int) -> Zonotope:
@@ -117,7 +134,7 @@ class Folder:
         (doubtful,) = xp.where((ends < 0).all(1))
         doubtful = doubtful[device.array(np.argsort(self.places[start + host(doubtful)], kind="stable"))]
         if start == self.floats.graph.inputs:  # intervals are exact on the first block
-            unstable, rows = doubtful, self.rows(z, doubtful)
+            unstable, rows = doubtful, self.rows(z, doubtful, self.slack(doubtful))
         else:
             ends[doubtful], rows = self.tighten(z, start, doubtful, ends[doubtful])
             unstable = doubtful[(ends[doubtful] < 0).all(1)]
@@ -125,6 +142,9 @@ class Folder:
         low, high = ends[None, :, 0], -ends[None, :, 1]
         slope, intercept = chords(low, high)
         centre, length = slope * z.centre + intercept / 2, intercept[:, unstable] / 2
+        if self.slacks:
+            length += slope[:, unstable] * rows.slack
+            self.passing[max(self.slacks)] = device.floats(low >= 0)
         self.workers.map(lambda chunk: xp.multiply(chunk, slope, out=chunk), [*z.generators.values()])
         generators = z.generators | along_axes(device, self.network.size, len(ends), unstable, length)
         if len(unstable):
@@ -136,9 +156,12 @@ class Folder:
         """Returns better ends for these neurons, and the rows of those that stay unstable."""
         xp, radius = self.device.xp, z.radius(self.workers)
         ends = xp.stack([z.centre[0] - radius, -z.centre[0] - radius], 1)[columns]
+        if (slack := self.slack(columns)) is not None:
+            ends -= slack[:, None]
         noise = ROUGHNESS * start * 2 * radius[columns, None]
         unsettled = (xp.maximum(ends - noise, old) < 0).all(1)
-        rows, sloped, slopes = self.rows(z, columns[unsettled]), old > xp.inf, None
+        rows = self.rows(z, columns[unsettled], None if slack is None else slack[unsettled])
+        sloped, slopes = old > xp.inf, None
         if self.network.layers and len(rows.bias):
             values, slopes = self.optimised(rows, noise[unsettled])
             sloped[unsettled] = values > ends[unsettled]
@@ -172,7 +195,7 @@ class Folder:
             self.claims += [steps] if steps else []
         return ends, rows.select((ends[candidates] < 0).all(1))
 
-    def rows(self, z: Zonotope, columns: Array) -> Affine:
+    def rows(self, z: Zonotope, columns: Array, slack: Array | None) -> Affine:
         """These entries of z, over the network's variables."""
         if (self.network.size - self.network.inputs + len(columns)) * self.network.size > MAX_ENTRIES // 4:
             raise GiveUp(TOO_LARGE)
@@ -188,7 +211,7 @@ class Folder:
                 weight[part, layer.rows.sources] -= passed[part, layer.span] @ layer.rows.weight
 
         self.workers.map(substitute, slices(len(columns), self.share(len(columns))))
-        return Affine(slice(0, network.size), weight, z.centre[0, columns] - weight @ self.middle[0])
+        return Affine(slice(0, network.size), weight, z.centre[0, columns] - weight @ self.middle[0], slack)
 
     def share(self, count: int) -> int:
         """How many rows a worker takes at a time."""
@@ -216,6 +239,8 @@ class Folder:
 
 
 def two_sided(device: Device, rows: Affine) -> Affine:
-    """Each row, then its negative."""
+    """Each row, then its negative, at the lower end of any slack."""
     weight, bias = (device.xp.stack([a, -a], 1).reshape(-1, *a.shape[1:]) for a in (rows.weight, rows.bias))
+    if rows.slack is not None:
+        bias -= device.xp.stack([rows.slack] * 2, 1).reshape(-1)
     return Affine(rows.sources, weight, bias)

@@ -4,6 +4,7 @@ Vectors run over all variables of the graph, by their numbers.
 """
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from itertools import pairwise
 from typing import Generic
 
@@ -12,6 +13,8 @@ import numpy as np
 from checker.graph import Activation, Graph, Term
 from checker.rational import Rational
 from verifier.clock import Clock
+from verifier.device import Device
+from verifier.theory.floats import FloatGraph
 from verifier.theory.lp import Numbers, concatenate
 
 EXACT_ROWS = 4  # between looks at the clock
@@ -26,6 +29,16 @@ class Network(Generic[Numbers]):
         self.bias: Numbers = concatenate([kind.of(block.bias) for block in graph.blocks])
         self.spans = [slice(start, stop) for start, stop in pairwise(graph.starts.tolist())]
         self.relu = np.concatenate([np.full(b.size, b.activation is Activation.RELU) for b in graph.blocks])
+
+    @cached_property
+    def rounded(self) -> FloatGraph | None:
+        return FloatGraph(self.graph, Device()) if self.graph.rounded else None
+
+    def slack(self, low: np.ndarray, high: np.ndarray) -> np.ndarray | None:
+        """Of each variable's row in float32, and a little more than the checker finds. None over the reals."""
+        if self.rounded is None:
+            return None
+        return np.hstack([self.rounded.slack(k, low[None], high[None])[0] for k in range(len(self.spans))])
 
     def forward(self, inputs: Numbers, activate: Callable[[slice, Numbers], Numbers]) -> Numbers:
         """The value of each variable, before its activation."""

@@ -2,7 +2,8 @@
 
 Its columns are the inputs and the outputs h of the unstable ReLUs. Its rows are the atoms, then z <= h and the chord
 for each unstable ReLU, then guards: z >= 0 or z <= 0 for stable ones. Most guards follow from the other rows, so one
-is added only when a split has made it or a solution breaks it.
+is added only when a split has made it or a solution breaks it. In float32 each row is relaxed by all the slack
+that went into it.
 """
 
 from collections.abc import Callable
@@ -74,6 +75,8 @@ class Relaxation(Generic[Numbers]):
         own[rows, np.tile(np.arange(count), 2)] = on_h.ints[rows]
         matrix = concatenate([c[:, :inputs], c[:, self.unstable] + on_h.like(own)])
         constants = concatenate([self.sides[:, -1], of(zeros), high * low, after]) + times(y, self.network.bias)
+        if (slack := self.network.slack(self.branch.low, self.branch.high)) is not None:
+            constants = constants - times(y.like(abs(y.ints)), of(slack.astype(np.float64)))
         soft = np.arange(len(own)) < len(self.branch.atoms)
         strict = np.concatenate([self.branch.strict, soft[len(self.branch.atoms) :]])
         least, most = (of(end) for end in self.branch.inputs)

@@ -17,7 +17,7 @@ from verifier.theory.root import ROUGHNESS, Root
 def dense(floats: FloatGraph, low: Array, high: Array) -> Root:
     """With no bounds on the hidden neurons yet."""
     device, starts = floats.device, floats.graph.starts.tolist()
-    network = Network(device, np.arange(starts[1]), starts[1])
+    network = Network(device, np.arange(starts[1]), starts[1], rounded=floats if floats.graph.rounded else None)
     for k, block in enumerate(floats.blocks[1:], 1):
         read = [source for source, _, _ in block.terms] or [0]
         sources = slice(starts[min(read)], starts[max(read) + 1])
@@ -26,11 +26,16 @@ def dense(floats: FloatGraph, low: Array, high: Array) -> Root:
             columns = shifted(slice(starts[source], starts[source + 1]), sources.start)
             weight[:, columns] += linear.apply(weights, device.array(np.eye(linear.inputs, dtype=np.float32))).T
         rows = Affine(sources, weight, block.bias)
-        if k < len(floats.blocks) - 1:
+        if k < len(floats.blocks) - 1 or network.rounded:  # only a layer has a slack at each node
             network = network.with_layer(np.arange(starts[k], starts[k + 1]), rows, block.activation)
     far = device.full((1, network.size - network.inputs), np.inf)
     low, high = device.xp.concatenate([low, -far], 1), device.xp.concatenate([high, far], 1)
-    return Root(replace(network, outputs=rows), low, high, None)
+    return Root(replace(network, outputs=last_block(floats) if network.rounded else rows), low, high, None)
+
+
+def last_block(floats: FloatGraph) -> Affine:
+    count, span = floats.graph.outputs, slice(*floats.graph.starts[-2:].tolist())
+    return Affine(span, floats.device.array(np.eye(count, dtype=np.float32)), floats.device.zeros(count))
 
 
 @dataclass(frozen=True)
@@ -93,8 +98,11 @@ def operators(floats: FloatGraph, split_operands: bool = False) -> OperatorNetwo
         Layer(span, Affine(slice(0, 0), None, block.bias), block.activation, bent(k, block.activation))
         for k, (span, block) in enumerate(zip(spans, floats.blocks[1:], strict=True), 1)
     )
-    count = floats.graph.outputs
-    outputs = Affine(spans[-1], device.array(np.eye(count, dtype=np.float32)), device.zeros(count))
+    outputs, roughness, rounded = (
+        last_block(floats),
+        ROUGHNESS / 2 * starts[-1],
+        floats if floats.graph.rounded else None,
+    )
     return OperatorNetwork(
-        device, np.arange(starts[-1]), starts[1], layers, outputs, ROUGHNESS / 2 * starts[-1], floats=floats
+        device, np.arange(starts[-1]), starts[1], layers, outputs, roughness, rounded=rounded, floats=floats
     )

@@ -1,6 +1,8 @@
 """Zonotopes, whose generators go through a convolution as so many images."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 from checker.graph import Array
 from checker.workers import Workers, slices
@@ -8,6 +10,14 @@ from verifier.device import Device
 from verifier.theory.floats import FloatBlock
 
 CHUNK = 256  # generators at a time
+
+
+class Boxed(Protocol):
+    @property
+    def low(self) -> Array: ...
+
+    @property
+    def high(self) -> Array: ...
 
 
 @dataclass(frozen=True)
@@ -32,8 +42,12 @@ def along_axes(device: Device, first: int, width: int, columns: Array, lengths: 
     return chunks
 
 
+def slack(block: FloatBlock, sources: Mapping[int, Boxed]) -> Array:
+    return block.slack({k: (abs(z.high + z.low) + z.high - z.low) / 2 for k, z in sources.items()})
+
+
 def image(block: FloatBlock, sources: dict[int, Zonotope], workers: Workers) -> Zonotope:
-    """Of the block's affine function. The box is that of interval arithmetic."""
+    """Of the block's affine function. The box is that of interval arithmetic, and it alone holds the slack."""
     if not block.terms:
         return Zonotope(block.bias[None], {}, block.bias[None], block.bias[None])
 
@@ -44,6 +58,8 @@ def image(block: FloatBlock, sources: dict[int, Zonotope], workers: Workers) -> 
     firsts = sorted({first for source, _, _ in block.terms for first in sources[source].generators})
     middle = block.linear({k: (z.low + z.high) / 2 for k, z in sources.items()}) + block.bias
     spread = block.linear({k: (z.high - z.low) / 2 for k, z in sources.items()}, absolute=True)
+    if block.rounding:
+        spread = spread + slack(block, sources)
     centre = block.linear({k: z.centre for k, z in sources.items()}) + block.bias
     return Zonotope(
         centre, dict(zip(firsts, workers.map(chunk, firsts), strict=True)), middle - spread, middle + spread
