@@ -1,12 +1,14 @@
 import pickle
+import shutil
 from pathlib import Path
 
+import onnx
 import pytest
 
 import checker.check
 import verifier
-from tests.commands.conftest import write_model
-from tests.commands.running import call, raiser, snapshot
+from tests.commands.conftest import REGION, write_model
+from tests.commands.running import ROOT, call, raiser, snapshot
 from tests.gate.manifests import check, classifier, manifest, statuses, two_networks
 from tests.models import Net
 from verifier import Options, Status, run_gate
@@ -161,6 +163,30 @@ def test_a_proof_over_the_reals_does_not_pass_for_float32():
     for path in manifest(check("safe"), semantics="float32"), manifest(check("safe", semantics="float32")):
         [result] = run_gate(path, check_only=True).checks
         assert result.status is Status.UNDECIDED and "reals only" in result.detail
+    assert [(c.semantics, c.searched) for c in run_gate(path).checks] == [("float32", True)]
+    assert [(c.semantics, c.searched) for c in run_gate(manifest(check("safe"))).checks] == [("float32", False)]
+
+
+def test_a_model_that_is_safe_only_over_the_reals():
+    net = Net()
+    net.save("m.onnx", net.op("Sub", net.op("Add", net.input(1, 1), 64.0), 64.0))  # x, rounded to a multiple of 2^-17
+    Path("safe.vnnlib").write_text(REGION.format(1.499998, 1.499999) + "(assert (>= Y_0 1.5))")
+    path = manifest(check("safe"), semantics="float32")
+    for check_only in False, True:
+        [result] = run_gate(path, check_only=check_only).checks
+        assert result.status is Status.VIOLATED and result.witness.outputs == (1.5,) and not result.witness.exact
+    assert statuses(run_gate(manifest(check("safe", expect="sat")))) == [Status.UNDECIDED]
+
+
+def test_a_stale_proof_is_reused(folder):
+    shutil.copytree(ROOT / "proofs", folder, dirs_exist_ok=True)
+    model = onnx.load("controller.onnx")
+    model.doc_string = "retrained"
+    onnx.save(model, "controller.onnx")
+    path = manifest(check("brakes_in_time", model="controller.onnx", certificate="brakes_in_time.cert.json"))
+    note = verifier.verify("controller.onnx", "brakes_in_time.vnnlib", reuse="brakes_in_time.cert.json").reuse
+    [result] = run_gate(path).checks
+    assert result.passed and "is stale" in result.detail and note in result.detail and "nothing" not in note
 
 
 def test_a_file_that_changes_during_its_check_fails_it(folder):

@@ -17,10 +17,11 @@ from checker.check import check_proof
 from checker.cli import finding
 from checker.command import Parser, answer, launch
 from checker.errors import Exit, InputError
-from checker.formula import Case, Formula
+from checker.formula import Formula
 from checker.rational import Rational
 from checker.readers.files import open_binary, read_bytes, reading
 from checker.readers.vnnlib import read_property
+from checker.region import inhabits
 from checker.report import Outcome
 from checker.version import VERSION
 
@@ -98,7 +99,7 @@ def samples(entry: Entry, data: Entry, files: Path) -> str:
         if sample["status"] == "proved":
             certified(entry, sample, files)
             formula = read_property(files / sample["property"]).formula
-            if not (covers(formula.cases[0], np.ravel(point), data) and denies(formula, int(label))):
+            if not (covers(formula, np.ravel(point), data) and denies(formula, int(label))):
                 raise Failed(f"{sample['property']} does not state the robustness of sample {number}")
             proved += 1
     top, bottom = ratio(data["share"])
@@ -107,29 +108,29 @@ def samples(entry: Entry, data: Entry, files: Path) -> str:
     return f"{proved} of {len(x)} samples are proved"
 
 
-def covers(box: Case, point: np.ndarray, data: Entry) -> bool:
-    """Whether the box holds every valid input within the radius of the point."""
-    if not box.lower.keys() == box.upper.keys() == set(range(len(point))):
+def covers(formula: Formula, point: np.ndarray, data: Entry) -> bool:
+    """Whether the region is a box that holds every valid input within the radius of the point."""
+    if len(point) != formula.inputs or any(len(atom.inputs) > 1 for atom in formula.atoms):
         return False
     centre, radius = Rational.of(point), Rational.of_ratios([ratio(data["radius"])])
-    low, high = (Rational.of_decimals(side[i] for i in range(len(point))) for side in (box.lower, box.upper))
-    below, above = (centre - radius - low).ints >= 0, (high - centre - radius).ints >= 0
+    low, high = centre - radius, centre + radius
     if data["range"] is not None:
-        least, most = (Rational.of_ratios([ratio(end)]) for end in data["range"])
-        below, above = below | ((least - low).ints >= 0), above | ((high - most).ints >= 0)
-    return bool(below.all() and above.all())
+        low, high, ends = Rational.common([low, high, Rational.of_ratios(map(ratio, data["range"]))])
+        low, high = low.like(np.maximum(low.ints, ends.ints[:1])), high.like(np.minimum(high.ints, ends.ints[1:]))
+    return inhabits(formula, low) and inhabits(formula, high)
 
 
 def denies(formula: Formula, label: int) -> bool:
-    """Whether, in the box of case 0, the formula says just this: some other output is at least the label's."""
+    """Whether, beside its conditions on inputs, the formula says just that another output is at least the label's."""
     top, *branches = formula.cases
-    if branches and (top.atoms or len(formula.ors) != 1 or any(case.lower or case.upper for case in branches)):
+    on_outputs = [number for number in top.atoms if formula.atoms[number].outputs]
+    if branches and (on_outputs or len(formula.ors) != 1 or any(case.lower or case.upper for case in branches)):
         return False
     rivals = set()
-    for case in branches or [top]:
-        if len(case.atoms) != 1:
+    for atoms in [case.atoms for case in branches] or [on_outputs]:
+        if len(atoms) != 1:
             return False
-        atom = formula.atoms[case.atoms[0]]
+        atom = formula.atoms[atoms[0]]
         rival = min(atom.outputs.keys() - {label}, default=label)
         if atom.inputs or atom.constant or atom.strict or atom.outputs != {label: 1, rival: -1}:
             return False

@@ -80,6 +80,8 @@ def run_check(check: Check, progress: OnProgress = None) -> CheckResult:
             made = [(target.claim(k).property, s.certificate) for k, s in enumerate(found.samples) if s.certificate]
         else:
             query = read_property(target.property)
+            if query.semantics == "float32":
+                check = replace(check, options=replace(check.options, semantics="float32"))
             claim = str(restate(query.formula, partial(entry_name, query.networks)))
             found = settle(check, target, progress)
             found = _as_control(found) if target.control else _unless_miswritten(found, check, target, query)

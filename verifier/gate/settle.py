@@ -1,37 +1,33 @@
 """Settles one property: by its stored counterexample, by its stored certificate, or by a search."""
 
-import io
 import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO, cast
 
 from checker.binding import by_network
 from checker.certificate import ratio
 from checker.check import check_proof
 from checker.cli import finding
-from checker.errors import Exit, Rejected
+from checker.errors import Exit
 from checker.problem import Problem
 from checker.rational import Rational
-from checker.readers.files import open_binary, reading
 from checker.readers.vnnlib import read_property
 from checker.report import Outcome
-from checker.stream import Reader
 from verifier.clock import Clock
 from verifier.explanation import explanation
 from verifier.files import writing
 from verifier.gate.checks import Check, Claim
 from verifier.gate.results import Finding, Status
 from verifier.result import Progress, Result, Verdict, Witness
+from verifier.reuse.old import OldProof, Useless
 
 OnProgress = Callable[[Progress], None] | None
 
 
 def settle(check: Check, claim: Claim, progress: OnProgress) -> Finding:
     """A violation or a proof, whichever the claim expects."""
-    reuse = claim.certificate if claim.certificate.exists() else None
     if not claim.control and (witness := _replayed(check, claim, claim.counterexample())):
         # Not even a proof over the reals outranks an input that breaks the property in onnxruntime.
         found = _stored(check, claim, claim.counterexample())
@@ -41,10 +37,11 @@ def settle(check: Check, claim: Claim, progress: OnProgress) -> Finding:
         earlier = Finding(Status.VIOLATED, f"replayed {claim.counterexample()}: {how}", witness=witness)
         if check.check_only:
             return earlier
-        found = _search(check, claim, f"{claim.counterexample()} still applies", claim.counterexample(), progress)
+        found = _search(check, claim, f"tried {claim.counterexample()}", claim.counterexample(), progress)
         return found if found.status is Status.VIOLATED else earlier
     found = _stored(check, claim, claim.certificate)
     if found.status is Status.UNDECIDED and not check.check_only:
+        reuse = next(filter(Path.exists, (claim.certificate, claim.counterexample())), None)
         return _search(check, claim, found.detail, reuse, progress)
     if found.status is Status.VIOLATED:
         return replace(found, witness=_replayed(check, claim, claim.certificate))
@@ -58,9 +55,8 @@ def _replayed(check: Check, claim: Claim, certificate: Path) -> Witness | None:
     from verifier.attack.judge import Judge, Violated  # which loads onnxruntime
 
     try:
-        with reading(certificate), open_binary(certificate) as stream:
-            point = Reader(io.TextIOWrapper(cast(BinaryIO, stream), "utf-8-sig", newline="")).header().point
-    except Rejected:
+        point = OldProof.read(certificate).header.point
+    except Useless:
         return None
     query = read_property(claim.property)
     if point is None or len(point) != query.formula.inputs:
@@ -108,6 +104,7 @@ def _search(check: Check, claim: Claim, why: str, reuse: Path | None, progress: 
             claim.property,
             output=check.outputs,
             proof=draft,
+            reuse=reuse,
             options=check.options,
             progress=progress,
         )
@@ -118,7 +115,9 @@ def _search(check: Check, claim: Claim, why: str, reuse: Path | None, progress: 
     finally:
         draft.unlink(missing_ok=True)
     status = Status[result.exit_code().name]
-    detail = f"{why}; searched: {explanation(result)}" + ("" if stored is None else f"; stored {stored}")
+    detail = "; ".join(
+        filter(None, [why, result.reuse, f"searched: {explanation(result)}", stored and f"stored {stored}"])
+    )
     return Finding(status, detail, stored, True, result.semantics if status is Status.PROVED else None, result.witness)
 
 
