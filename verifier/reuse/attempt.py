@@ -17,9 +17,7 @@ from verifier.proof.writer import Proof
 from verifier.reuse.mending import Mender
 from verifier.reuse.old import OldProof, Useless
 from verifier.reuse.survey import Survey
-from verifier.search.strategy import Rooting, Strategy, root_cost
-from verifier.theory.network import Network
-from verifier.theory.root import Root
+from verifier.search.strategy import Rooting, Strategy
 
 if TYPE_CHECKING:
     from verifier.search.solver import Solver
@@ -66,9 +64,10 @@ def go_on(solver: Solver, old: OldProof, header: Header, strategies: list[Strate
     tree = mender.mend()
     work.old, work.attempt, work.proof = None, attempt, mender.proof
     work.note = f"{counted(mender.held, 'leaf', 'leaves')} still closed, and {mender.failed:,} did not"
-    if mender.given_up or (tree is not None and not solver.search(tree, 0)):
-        work.note += f"; the search then gave way to attempt {attempt + 2}"
-        return None, attempt + 1
+    if mender.given_up or (tree is not None and not solver.search(tree, mender.root_seconds)):
+        following = attempt if mender.lacks_fold() else attempt + 1
+        work.note += f"; the search then gave way to attempt {following + 1}"
+        return None, following
     return mender.proof if tree is None else solver.certify(tree), attempt
 
 
@@ -86,12 +85,10 @@ def overlap(solver: Solver, survey: Survey) -> float:
 
 def trial(solver: Solver, survey: Survey, header: Header, strategies: list[Strategy]) -> Proof | None:
     """The plan's first attempts, as far as they cost little beside the replay."""
-    budget, inputs = TRIAL * (survey.nodes + 2 * survey.shaved_splits), solver.problem.graph.inputs
-    neurons = int((survey.unstable >= inputs).sum()) or int(solver.problem.graph.starts[-1]) - inputs
-    sizes = Root(Network(solver.device, np.arange(inputs + neurons), inputs), None, None, None)
+    budget = TRIAL * (survey.nodes + 2 * survey.shaved_splits)
     with suppress(Rejected, GiveUp):
         for strategy in strategies:
-            cost, before = root_cost(strategy, sizes), solver.run.statistics.nodes
+            cost, before = survey.root_cost(strategy, solver.problem.graph), solver.run.statistics.nodes
             if cost > budget:
                 break
             if proof := solver.attempt(replace(strategy, patience=min(strategy.patience, budget / cost - 1)), header):

@@ -28,17 +28,18 @@ from verifier.reuse.shaves import grouped, moved
 from verifier.reuse.start import started
 from verifier.reuse.survey import Survey, indices
 from verifier.search.scheduler import Scheduler
-from verifier.search.strategy import Rooting, Strategy, free_inputs, root_cost
+from verifier.search.strategy import Rooting, Strategy, free_inputs
 from verifier.search.tree import Tree
 from verifier.theory import unfolded
 from verifier.theory.network import Network
-from verifier.theory.root import Root
 
 if TYPE_CHECKING:
     from verifier.search.solver import Solver
 
 INSTALMENT = 8  # steps for each thread, between two looks at what has failed
 BACKLOG = 16  # rounds' worth of failed leaves, from which they are searched before the replay goes on
+SEARCH_PER_CHECK = 4  # about how much longer a root takes to find than to replay
+UNFOLDED_PATIENCE = 0.25  # of a root's cost, for mending a tree that was too small to fold
 FROM_THE_ROOT = Technique.LEARNING, Technique.RESTARTS, Technique.CUTS, Technique.MULTI_TREE, Technique.STRENGTHENING
 
 
@@ -53,20 +54,24 @@ class Mender:
         self.replayed = 0  # steps
         self.held = self.failed = 0  # of its leaves
         self.given_up = False  # whether the search has given way, in mid-replay
+        self.root_seconds = 0.0  # roughly, that bounding this root afresh would take
 
     def mend(self) -> Tree | None:
         """Returns a tree with what is left to search, if anything is."""
+        start = self.run.clock.elapsed()
         for group in grouped(self.old.steps()):
             if self.changed and isinstance(group[0], Shave | Fold):
                 self.check()
                 group = self.adapted(group)
+            if isinstance(group[0], Fold):
+                self.root_seconds = SEARCH_PER_CHECK * (self.run.clock.elapsed() - start)
             for step in group:
                 self.add(step)
             if len(self.unseen) >= INSTALMENT * self.run.workers.count:
                 self.check()
             if (tree := self.tree) and len(tree.frontier) > BACKLOG * self.run.workers.count * tree.batch_size:
                 self.check()
-                self.given_up = not self.solver.search(tree, 0)
+                self.given_up = not self.solver.search(tree, self.root_seconds)
                 if self.given_up:
                     return tree
                 catch_up(self.run, self.proof, self.replayed / self.survey.steps)
@@ -94,12 +99,16 @@ class Mender:
         self.held -= self.proof.check.replay.leaves
         catch_up(self.run, self.proof, self.replayed / self.survey.steps)
         self.held += self.proof.check.replay.leaves
-        steps, self.unseen, probes = self.unseen, [], set[int]()
-        for step in steps if self.proof.check.replay.unrefuted and self.replayed > self.survey.last_fold + 1 else ():
-            if isinstance(step, Shave):
-                probes.update(indices(step.children).tolist())
-            elif isinstance(step, Batch) and step.refute and probes.isdisjoint(node_ids(step)):
-                self.take_back(np.array(node_ids(step))[indices(step.refute.nodes)], step.refute)
+        steps, self.unseen = self.unseen, []
+        if self.replayed <= self.survey.last_fold + 1:  # the root's leaves cannot be searched on the last fold
+            return
+        failed = set(filter(self.fails, self.proof.check.replay.unrefuted))
+        for step in reversed(steps):  # a node's last sum is its best
+            if failed and isinstance(step, Batch) and step.refute:
+                nodes, sums = np.unique(np.array(node_ids(step))[indices(step.refute.nodes)], return_index=True)
+                if (chosen := np.array([node in failed for node in nodes.tolist()], bool)).any():
+                    self.take_back(nodes[chosen].tolist(), step.refute, sums[chosen])
+                    failed.difference_update(nodes.tolist())
 
     def adapted(self, group: list[Step]) -> list[Step]:
         """Shaves give way, and a fold keeps the ReLUs and the inputs that have come loose."""
@@ -123,26 +132,20 @@ class Mender:
             self.float_rows = FloatRows(theory)
         return self.float_rows
 
-    def take_back(self, ids: np.ndarray, sums: PackedRefute) -> None:
-        """Puts those of these sums' nodes that have failed on the frontier."""
-        replay, (nodes, first) = self.proof.check.replay, np.unique(ids, return_index=True)
-        failed = first[[self.fails(node) for node in nodes.tolist()]]
-        if not len(failed):
-            return
-        tree = self.planted()
-        domains = tree.returned(replay.open.peek(ids[failed].tolist()), np.concatenate(replay.theory.packed.variables))
+    def take_back(self, nodes: list[int], sums: PackedRefute, failed: np.ndarray) -> None:
+        """Puts the nodes of these failed sums on the frontier."""
+        replay, tree = self.proof.check.replay, self.planted()
+        domains = tree.returned(replay.open.peek(nodes), np.concatenate(replay.theory.packed.variables))
         if not tree.network.bent:
             domains = started(tree.network, tree.goals, domains, sums, failed)
         tree.frontier.push(domains.to(tree.network.device))
         self.failed += len(failed)
 
     def fails(self, node: int) -> bool:
-        """Other lemmas than the tree itself may be left unproved."""
-        replay = self.proof.check.replay
-        if node not in replay.unrefuted or self.survey.taken_up.get(node, -1) >= self.replayed:
-            return False
-        batch, place = replay.open.places[node]
-        return batch.lemmas[place] == (self.survey.trunk or NO_LEMMA)
+        """Of a leaf that was not refuted: no old step takes it up, and it is in the tree, not in a mere lemma."""
+        batch, place = self.proof.check.replay.open.places[node]
+        in_tree = batch.lemmas[place] == (self.survey.trunk or NO_LEMMA)
+        return in_tree and self.survey.taken_up.get(node, -1) < self.replayed
 
     def park_the_rest(self) -> None:
         """The open nodes that have no multipliers: a partial proof's frontier, and leaves that were empty."""
@@ -166,6 +169,8 @@ class Mender:
     def planted(self) -> Tree:
         if self.tree is None:
             run, solver, strategy, network = self.run, self.solver, self.strategy, self.network()
+            if self.lacks_fold():
+                strategy = replace(strategy, patience=UNFOLDED_PATIENCE)
             self.tree = tree = Tree(network, solver.goals, strategy, self.proof, run.workers)
             if not strategy.retighten and not network.bent:
                 disabled = *run.options.disable, *FROM_THE_ROOT
@@ -173,10 +178,14 @@ class Mender:
                 tree.scheduler = Scheduler(tree, replace(run.options, enable=enabled, disable=disabled), solver.plugins)
             tree.next_id, tree.trunk, tree.cold = self.survey.last_id + 1, self.survey.trunk, False
             tree.gaps = [math.inf]  # the gaps of scattered leaves say nothing of the trend
-            tree.root_cost = root_cost(strategy, Root(network, None, None, None))
+            tree.root_cost = self.survey.root_cost(strategy, solver.problem.graph)
             if solver.device.xp is not np:
                 tree.move_to(solver.device)
         return self.tree
+
+    def lacks_fold(self) -> bool:
+        """Then its nodes cost far more than those of the same attempt, made afresh."""
+        return self.strategy.rooting is Rooting.FOLD and self.proof.check.replay.theory.before_fold is None
 
     def network(self) -> Network:
         """One whose variables the checker has boxes for."""

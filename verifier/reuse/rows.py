@@ -29,7 +29,7 @@ def in_floats(rows: Rows) -> FloatBlock:
         (w.source, w.linear, without_subnormals(w.high.floor() + (0 if w.low is None else w.low.floor())))
         for w in rows.weights
     ]
-    return FloatBlock(terms, without_subnormals(rows.bias.floor().ravel()), rows.activation)
+    return FloatBlock(terms, without_subnormals(rows.bias.floor().ravel()), rows.activation, None, {})
 
 
 def matrix(linear: Linear, weights: np.ndarray) -> np.ndarray:
@@ -48,6 +48,10 @@ class FloatRows:
     def __init__(self, theory: Theory) -> None:
         self.theory, self.system = theory, theory.packed
         self.blocks = [in_floats(rows) for rows in self.system.blocks]
+        rounded = theory.problem.graph.rounded  # over the reals, the roughness stands in for a fold's slack
+        self.slacks = [
+            without_subnormals(rows.slack.ceil().ravel()) if rounded else None for rows in self.system.blocks
+        ]
         self.roughness = ROUGHNESS / 2 * max(int(present.max(initial=0)) for present in self.system.variables)
 
     @cached_property
@@ -60,7 +64,7 @@ class FloatRows:
             weight = np.zeros((len(variables[k]), starts[k]), np.float32)
             for source, linear, weights in block.terms:
                 weight[:, starts[source] : starts[source + 1]] = matrix(linear, weights)
-            rows = Affine(slice(0, starts[k]), weight, block.bias)
+            rows = Affine(slice(0, starts[k]), weight, block.bias, self.slacks[k])
             if len(weight) and k < len(self.blocks) - 1:
                 network = network.with_layer(variables[k], rows, block.activation)
         return replace(network, outputs=rows)
@@ -113,6 +117,8 @@ class FloatRows:
                 ends = (left * end for end in (low, high, low))
             value += np.minimum(np.minimum(next(ends), next(ends)), next(ends)).sum(1) + pass_on(block, y)
             value -= (LIMB_NOISE + self.roughness) * dot(abs(c), high - low) if atoms else 0
+            if (slack := self.slacks[k]) is not None:
+                value -= abs(y) @ slack
             if k in watch:
                 active = np.broadcast_to(low, c.shape)[watch[k]] >= 0
                 pace[watch[k][0]] = np.where(active, left[watch[k]], y[watch[k]])

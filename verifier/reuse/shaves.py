@@ -71,7 +71,10 @@ def moved(group: list[Step], replay: Replay, rows: FloatRows, workers: Workers) 
         known = (pace > 0) & ~nodes.empty()[place]
         np.minimum.at(room, nodes.lemmas[place[known]], (value / pace)[known])
     width, padded = np.concatenate(widths, 1)
-    room -= (shaving.SAFETY + 4 * rows.roughness) * padded if own_rows else tightening.SAFETY * width
+    if own_rows:
+        room -= (shaving.SAFETY + 4 * rows.roughness) * padded
+    else:  # a probe's bound serves only the old subtree, which did without a tighter one
+        room = np.minimum(room - tightening.SAFETY * width, 0)
     rooms = iter(np.split(np.nan_to_num(room, posinf=0, neginf=0), np.cumsum([len(each[0]) for each in widths])))
     return [shifted(step, next(rooms)) if isinstance(step, Shave) else step for step in group]
 

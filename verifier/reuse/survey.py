@@ -21,9 +21,13 @@ from checker.certificate import (
     unpack,
     unpack_indices,
 )
+from checker.graph import Graph
 from checker.replay import node_ids
 from verifier.clock import Clock
-from verifier.search.strategy import Rooting, Strategy
+from verifier.device import Device
+from verifier.search.strategy import Rooting, Strategy, root_cost
+from verifier.theory.network import Network
+from verifier.theory.root import Root
 
 
 def indices(text: str) -> np.ndarray:
@@ -97,6 +101,12 @@ class Survey:
     def add(self, ids: list[int], shares: np.ndarray) -> None:
         self.open.update(zip(ids, shares.tolist(), strict=True))
         self.nodes, self.last_id = self.nodes + len(ids), max(self.last_id, *ids, 0)
+
+    def root_cost(self, strategy: Strategy, graph: Graph) -> float:
+        """Of bounding the root afresh, going by the ReLUs that were unstable."""
+        neurons = int((self.unstable >= graph.inputs).sum()) or int(graph.starts[-1]) - graph.inputs
+        sizes = Network(Device(), np.arange(graph.inputs + neurons), graph.inputs)
+        return root_cost(strategy, Root(sizes, None, None, None))
 
     def attempt(self, strategies: list[Strategy], inputs: int) -> int:
         """The first that takes at least the pains that this root shows."""

@@ -173,11 +173,13 @@ class Tree:
             self.frontier.push(self.parked.pop(self.workers.count * self.batch_size).to(self.network.device))
             self.cold = True
 
-    def shrink(self) -> None:
-        """After the memory has run out."""
+    def put_back(self, domains: Domains, steps: int) -> list[Leads]:
+        """After the memory has run out. Nothing of the round has been written, so it is made again on fewer nodes."""
+        self.frontier.push(domains)
         if self.batch_size == 1 and not thin_out(self.workers):
             raise GiveUp(OUT_OF_MEMORY)
-        self.batch_size = max(1, self.batch_size // 2)
+        self.batch_size, self.cold = max(1, self.batch_size // 2), steps != self.strategy.steps
+        return []
 
     def expand_top(self) -> list[Leads]:
         """Expands a batch of the frontier for each worker."""
@@ -185,8 +187,13 @@ class Tree:
         domains, scheduler = self.frontier.pop(threads * self.batch_size), self.scheduler
         steps, self.cold = self.strategy.first_steps if self.cold else self.strategy.steps, False
         self.network.prepare()
-        if scheduler and not len(domains := scheduler.prepare(domains)):
-            return []
+        try:
+            if scheduler and not len(domains := scheduler.prepare(domains)):
+                return []
+        except exhaustion():
+            if scheduler and scheduler.learner:  # its clauses may have closed some of the nodes already
+                raise
+            return self.put_back(domains, steps)
         parts = slices(len(domains), max(self.batch_size // 8, -(-len(domains) // threads)))
         tasks = [(domains[part], self.reserve(2 * (part.stop - part.start))) for part in parts]
 
@@ -196,11 +203,8 @@ class Tree:
 
         try:
             expansions = self.workers.map(run, tasks)
-        except exhaustion():  # nothing has been written yet, so the round can be made again
-            self.frontier.push(domains)
-            self.shrink()
-            self.cold = steps != self.strategy.steps
-            return []
+        except exhaustion():
+            return self.put_back(domains, steps)
         self.gaps[PROBE + 1 :] = [max(expansion.gap for expansion in expansions)]
         self.nodes += len(domains)
         for expansion in expansions:
