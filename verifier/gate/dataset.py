@@ -11,7 +11,8 @@ import numpy as np
 
 from checker.command import counted
 from checker.errors import InputError
-from checker.readers.files import MAX_BYTES, read_bytes
+from checker.line_ends import difference
+from checker.readers.files import MAX_BYTES, read_bytes, sha256
 from checker.readers.model import Model, read_model
 from verifier.attack.runtime import Session
 from verifier.gate.checks import Check, Claim, DataSet
@@ -39,12 +40,10 @@ def settle_samples(check: Check, data: DataSet, progress: OnProgress) -> Finding
 
 
 def _sample(check: Check, claim: Claim, text: str, progress: OnProgress) -> Finding:
-    stored = read_bytes(claim.property) if claim.property.exists() else None
-    if stored != text.encode():
+    exists, digest = claim.property.exists(), sha256(text.encode())
+    if not exists or sha256(read_bytes(claim.property)) != digest:
         if check.check_only:
-            state = "is missing" if stored is None else "is not what the data and the manifest give"
-            if stored is not None and stored.splitlines() == text.encode().splitlines():
-                state = "has had its line ends converted, as Git does without '*.vnnlib -text' in .gitattributes"
+            state = f"does not follow from the data: {difference(claim.property, digest)}" if exists else "is missing"
             return Finding(Status.UNDECIDED, f"the property {claim.property} {state}")
         write_text(claim.property, text)
     return replace(settle(check, claim, progress), witness=None)  # thousands of images would fill the memory

@@ -1,7 +1,7 @@
 """Checks a bundle of nnproof's gate again: `python recheck.py`, in the bundle, with only the checker installed.
 
-It exits with 0 if every check passes again, and with 3 if one does not. Each bundle has a copy of this file, so it
-imports nothing from the verifier.
+It exits with 0 only if every check passes again. Each bundle has a copy of this file, so it imports nothing from the
+verifier.
 """
 
 import hashlib
@@ -18,6 +18,7 @@ from checker.cli import finding
 from checker.command import Parser, answer, launch
 from checker.errors import Exit, InputError
 from checker.formula import Formula
+from checker.line_ends import difference
 from checker.rational import Rational
 from checker.readers.files import open_binary, read_bytes, reading
 from checker.readers.vnnlib import read_property
@@ -53,8 +54,7 @@ def main(arguments: list[str]) -> int:
     evidence = json.loads(read_bytes(bundle / "evidence.json"))
     same = checker_sha256() == evidence["versions"]["checker_sha256"]
     answer(f"checker {VERSION}, whose source is {'' if same else 'NOT '}the one that the bundle was made with")
-    if sha256_of(bundle / FILES / evidence["manifest"]["path"]) != evidence["manifest"]["sha256"]:
-        raise InputError("the manifest is not the one that the evidence records")
+    require_hashes({evidence["manifest"]["path"]: evidence["manifest"]["sha256"]}, bundle / FILES)
     passed = 0
     for entry in evidence["checks"]:
         try:
@@ -70,10 +70,14 @@ def recheck(entry: Entry, files: Path) -> str:
     if not entry["passed"]:
         raise Failed(f"the gate found it {entry['status']}")
     said = samples(entry, entry["data"], files) if entry["data"] else certified(entry, entry, files)
-    for path, digest in entry["sha256"].items():
-        if sha256_of(files / path) != digest:
-            raise Failed(f"{path} is not the file that the evidence records")
+    require_hashes(entry["sha256"], files)
     return said
+
+
+def require_hashes(hashes: dict[str, str], files: Path) -> None:
+    for path, digest in hashes.items():
+        if sha256_of(files / path) != digest:
+            raise InputError(f"{path!r} is not the file that the evidence records: {difference(files / path, digest)}")
 
 
 def certified(entry: Entry, claim: Entry, files: Path) -> str:
