@@ -76,6 +76,13 @@ def test_a_changed_file_fails(folder, file):
     assert rechecked() != 0
 
 
+def test_converted_line_ends_are_named(capsys):
+    run_gate(manifest(check("safe")), bundle="bundle")
+    path = Path("bundle/files/certs/safe.json")
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert rechecked() == 3 and "only its line ends differ" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     "name, change",
     [

@@ -13,6 +13,7 @@ from checker.version import VERSION
 from tests.commands.conftest import write_model
 from tests.commands.running import call
 from tests.gate.manifests import check, classifier, manifest
+from tests.models import Net
 from verifier import run_gate
 from verifier.gate.github import MAX_SUMMARY, append_summary
 
@@ -126,3 +127,15 @@ def test_evidence(folder):
     assert data["data"]["counts"] == {"proved": 2, "violated": 1, "misclassified": 1, "undecided": 0}
     assert data["sha256"].keys() >= {"data.npz", "samples/sample-1.vnnlib", "samples/sample-1.json"}
     assert (broken["status"], broken["certificate"]) == ("bad-input", None)
+
+
+def test_what_a_float32_proof_assumes_is_reported():
+    net, entry = Net(), classifier(model="tanh.onnx")
+    net.save("tanh.onnx", net.op("Tanh", net.input(1, 3)))
+    net = Net()
+    net.save("m.onnx", net.op("Tanh", net.input(1, 1)))
+    run_gate(manifest(check("safe"), entry, semantics="float32"))
+    run = call("nnproof gate gate.toml --evidence e.json --check-only")
+    assert run.returncode == 0 and run.stdout.count("assumes that Tanh is within") == 2
+    for each in json.loads(Path("e.json").read_text())["checks"]:
+        assert (each["semantics"], each["errors"]) == ("float32", {"Tanh": {"absolute": 1e-6, "relative": 1e-6}})

@@ -29,7 +29,8 @@ nor a solver. Take it from a source that you trust.
     python recheck.py
 
 That exits with 0 only if every check passes again. It believes no verdict in evidence.json, but it does take from
-there which checks to make: compare those with the manifest, and each property with its requirement.
+there which checks to make: compare those with the manifest, and each property with its requirement. If you
+do not trust this folder, read recheck.py first, or run nnproof's own: python verifier/gate/recheck.py FOLDER
 
 The checker's source had the SHA-256 {checker_sha256}.
 It ran on Python {python}, numpy {numpy}, onnx {onnx}, protobuf {protobuf}, pydantic {pydantic} and mpmath {mpmath}.

@@ -11,6 +11,7 @@ import numpy as np
 
 from checker.command import counted
 from checker.errors import InputError
+from checker.float32.stated import Stated
 from checker.line_ends import difference
 from checker.readers.files import MAX_BYTES, read_bytes, sha256
 from checker.readers.model import Model, read_model
@@ -56,12 +57,19 @@ def _tally(data: DataSet, samples: tuple[Finding, ...]) -> Finding:
     listed = ", ".join(f"{count:,} {status}" for status, count in counts.items())
     detail = f"of {counted(len(samples), 'sample')}, {needed:,} must be proved: {listed}"
     if proved >= needed:
-        real = any(sample.semantics == "real" for sample in samples)
-        return replace(found, detail=detail, semantics="real" if real else "float32")
+        return _weakest(replace(found, detail=detail), [s for s in samples if s.status is Status.PROVED])
     status = Status.UNDECIDED if proved + undecided >= needed else Status.VIOLATED
     telling = (Status.UNDECIDED,) if status is Status.UNDECIDED else (Status.VIOLATED, Status.MISCLASSIFIED)
     number, first = next((number, sample) for number, sample in enumerate(samples) if sample.status in telling)
     return replace(found, status=status, detail=f"{detail}; for example sample {number}: {first.detail}")
+
+
+def _weakest(found: Finding, proofs: list[Finding]) -> Finding:
+    """With the semantics that all the proofs cover."""
+    if any(proof.semantics == "real" for proof in proofs):
+        return replace(found, semantics="real")
+    errors = {name: Stated(*np.min([p.errors[name] for p in proofs], axis=0).tolist()) for name in proofs[0].errors}
+    return replace(found, semantics="float32", errors=errors)
 
 
 def claim_text(data: DataSet) -> str:

@@ -89,6 +89,7 @@ class _Writer:
             "status": found.status,
             "detail": found.detail,
             "semantics": found.semantics,
+            "errors": {name: error._asdict() for name, error in found.errors.items()},
             "searched": found.searched,
             "property": property and self.path(property),
             "certificate": found.certificate and self.path(found.certificate),

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from checker.command import counted
 from checker.errors import Exit
+from checker.float32.stated import Errors
 from checker.report import Semantics
 from verifier.gate.checks import Check
 from verifier.result import Witness
@@ -45,6 +46,7 @@ class Finding:
     semantics: Semantics | None = None  # that a proof covers
     witness: Witness | None = None
     samples: tuple["Finding", ...] = ()
+    errors: Errors = field(default_factory=dict)  # that a float32 proof allows the model's functions
 
     def counts(self) -> dict[Status, int]:
         return {status: sum(sample.status is status for sample in self.samples) for status in SAMPLE_STATUSES}

@@ -88,7 +88,8 @@ def _stored(check: Check, claim: Claim, certificate: Path) -> Finding:
         return Finding(Status.UNDECIDED, f"the certificate {certificate} covers the reals only, and not {wanted}")
     status, detail = Status[report.exit_code().name], f"checked {certificate}: {finding(report)}"
     backing = None if status is Status.UNDECIDED else certificate
-    return Finding(status, detail, backing, semantics=report.semantics if proved else None)
+    found = Finding(status, detail, backing)
+    return replace(found, semantics=report.semantics, errors=report.errors) if proved else found
 
 
 def _search(check: Check, claim: Claim, why: str, reuse: Path | None, progress: OnProgress) -> Finding:
@@ -116,9 +117,12 @@ def _search(check: Check, claim: Claim, why: str, reuse: Path | None, progress: 
         draft.unlink(missing_ok=True)
     status = Status[result.exit_code().name]
     detail = "; ".join(
-        filter(None, [why, result.reuse, f"searched: {explanation(result)}", stored and f"stored {stored}"])
+        filter(None, [why, result.reuse, f"searched: {explanation(result)}", f"stored {stored}" if stored else ""])
     )
-    return Finding(status, detail, stored, True, result.semantics if status is Status.PROVED else None, result.witness)
+    found = Finding(status, detail, stored, searched=True, witness=result.witness)
+    if status is not Status.PROVED or stored is None:
+        return found
+    return replace(found, semantics=result.semantics, errors=OldProof.read(stored).header.errors)
 
 
 def _destination(claim: Claim, result: Result) -> Path | None:

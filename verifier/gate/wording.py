@@ -34,6 +34,7 @@ def _lines(result: CheckResult) -> Iterator[str]:
         control = isinstance(check.target, Claim) and check.target.control
         yield f"claim, {ARITHMETIC[result.semantics or check.options.semantics]}{', which must be false' * control}:"
         yield from (f"  {line}" for line in result.claim.splitlines())
+    yield from (f"assumes that {name} is within {error}" for name, error in result.errors.items())
     if result.witness is not None:
         yield f"counterexample: {_values(result.witness, 'X', result.witness.inputs)}"
         yield f"  in onnxruntime: {_values(result.witness, 'Y', result.witness.outputs)}"
