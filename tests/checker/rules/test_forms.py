@@ -191,6 +191,13 @@ def test_each_activation_passes_a_form_on(activation):
     trial.assert_holds(trial.narrowed(trial.all_generators()))
 
 
+def test_a_generator_that_a_steep_neighbour_rounds_to_zero_is_paid_for():
+    """y = (x + 1)^2, beside a square whose slope is 2^24 times as large."""
+    question = problem(chain(([[1], [1]], [2.0**24, 1], A.SQUARE), ([[0, 1]], [0])), [(-0.25, 0.25)], ">=", 0)
+    low, high = box_of(replayed(question, [swept([0], [0], precise=True)]), 0)
+    assert low[-1] <= 0.75**2 and high[-1] >= 1.25**2
+
+
 def test_a_node_outside_a_domain_does_not_spoil_its_batch():
     """y = 1 / x - 1 / x"""
     question = problem(chain(([[1], [1]], [0, 0], A.RECIPROCAL), ([[1, -1]], [0])), [(-1, 1)], ">=", 0)
