@@ -19,7 +19,6 @@ exit codes:
   4  internal error
   5  the property holds only because its input region is empty
 """
-FLOAT32 = "IEEE 754, summed in any order, fused or not; not Winograd, FFT, TF32 or a lower precision"
 
 
 def main() -> NoReturn:
@@ -78,10 +77,9 @@ def as_text(report: Report) -> str:
     if report.outputs:
         lines.append("outputs     " + ", ".join(map(repr, report.outputs)))
     if report.semantics == "float32" and report.property_sha256 is not None:
-        from checker.float32.stated import listed
+        from checker.float32.stated import scope
 
-        lines.append(f"semantics   float32: {FLOAT32}")
-        lines += [f"assumes     {listed(report.errors)}"] if report.errors else []
+        lines += [f"{label:<11} {text}" for label, text in scope(report.errors)]
     if report.arithmetic:
         meanings = {"limbs": "limbs (integers, rounded outward)", "rationals": "rationals (unbounded, never rounded)"}
         lines.append("arithmetic  exact: " + " and ".join(meanings.get(name, name) for name in report.arithmetic))

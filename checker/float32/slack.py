@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from checker.arithmetic import Arithmetic, Tensor, Weights, apply, beyond_high, enclose
+from checker.errors import Rejected
 from checker.graph import Rounding
-
-OVERFLOW = "the bounds do not rule out that {!r} overflows in float32"
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class Slack:
         totals = [size.like(size.ints.sum(1, keepdims=True)) for size in read.values()]
         underflow = short_sum(self.arithmetic, [self.underflow, *(times(self.underflow, total) for total in totals)])
         if (underflow.ceil() >= 1).any():  # it is 2^-126 times a bound on every partial result
-            raise OverflowError(OVERFLOW.format(self.name))
+            raise Rejected("overflow", f"the bounds do not rule out that {self.name!r} overflows in float32")
         sizes = dict(read)
         for key, (terms, bias) in self.sums.items():
             parts = [apply(weights, weights.high, sizes[weights.source]) for weights in terms]

@@ -19,7 +19,7 @@ class Stated(NamedTuple):
     relative: Share
 
     def __str__(self) -> str:
-        return f"{self.absolute:g} + {self.relative:g} relative"
+        return f"{self.absolute:g} absolute plus {self.relative:g} relative"
 
 
 Errors = Mapping[str, Stated]  # by operator
@@ -47,5 +47,7 @@ def raised(errors: Mapping[str, tuple[float, float]]) -> Errors:
     return {**LEAST, **{name: Stated(*error) for name, error in errors.items()}}
 
 
-def listed(errors: Errors) -> str:
-    return ", ".join(f"{name} within {error}" for name, error in sorted(errors.items()))
+def scope(errors: Errors) -> list[tuple[str, str]]:
+    """What a claim about float32 covers, as labelled lines."""
+    runtimes = "float32 in any order of summation, fused or not; no Winograd, FFT, TF32 or lower precision"
+    return [("semantics", runtimes), *(("assumes", f"{name} is within {error}") for name, error in errors.items())]
