@@ -75,6 +75,10 @@ class Block:
     activation: Activation = Activation.IDENTITY
     rounding: "Rounding | None" = None  # how far float32 execution may take z from that
 
+    @property
+    def reads(self) -> set[int]:
+        return {term.source for term in self.terms}.union(self.rounding.reads if self.rounding else ())
+
     def moved(self, by: int) -> "Block":
         """As it is in a graph that has so many more blocks in front."""
         terms = tuple(replace(term, source=term.source + by) if term.source >= 0 else term for term in self.terms)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +10,12 @@ import numpy as np
 from checker.balance import balanced
 from checker.binding import Files, by_network, read_models, require_fit
 from checker.errors import InputError
-from checker.float32.lowering import Float32
+from checker.float32.lowering import in_float32
 from checker.float32.stated import Errors, raised
 from checker.formula import Formula
 from checker.graph import Graph
 from checker.joined import joined
 from checker.logits import by_logits
-from checker.readers.lowering import lower
 from checker.readers.model import Model
 from checker.readers.vnnlib import Property, read_property
 from checker.region import hull
@@ -64,7 +62,7 @@ class Problem:
         formula, ties = tied(property.formula, property.networks)
         semantics, stated = "float32" if property.semantics == "float32" else semantics, raised(errors or {})
         if semantics == "float32":  # where distinct logits can give equal probabilities
-            graphs = [_in_float32(model, stated) for model in models]
+            graphs = [_as_run(model, stated, property) for model in models]
         elif errors:
             raise InputError("a stated error applies only to float32 semantics")
         elif len(models) == 1:
@@ -90,9 +88,12 @@ class Problem:
         return lower, upper
 
 
-def _in_float32(model: Model, errors: Errors) -> Graph:
-    names = [port.name for port in model.outputs]
-    return lower(model.proto, model.stored_bytes, names, partial(Float32, errors=errors)).graph
+def _as_run(model: Model, errors: Errors, property: Property) -> Graph:
+    """In a query about float32, a limit such as 0.7 may also stand for the float32 value nearest to it."""
+    limits = [atom.constant for atom in property.formula.atoms if atom.outputs and property.semantics == "float32"]
+    with np.errstate(over="ignore"):
+        rounded = any(Decimal(float(np.float32(float(limit)))) != limit for limit in limits)
+    return in_float32(model, errors, rounded)
 
 
 def _part(model: Model, outputs: range, formula: Formula, ties: Ties) -> Graph:

@@ -5,8 +5,10 @@ exact values. With no slack the graph is therefore the same function as the one 
 """
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial, reduce
 
 import numpy as np
 from onnx import NodeProto
@@ -14,12 +16,12 @@ from onnx import NodeProto
 from checker.errors import InputError
 from checker.float32.counts import LINEAR, MOVES, PRODUCT, PRODUCTS, QUOTIENT, attribute, counted, depth, scales
 from checker.float32.runs import PRECISION, Count, Run, Sizes, absolute
-from checker.float32.stated import GATED, ROWS, Errors
+from checker.float32.stated import GATED, LEAST, ROWS, Errors
 from checker.graph import Activation, Graph
 from checker.rational import Rational
-from checker.readers import constants
 from checker.readers.builder import Tensor
-from checker.readers.lowering import Lowering, applied
+from checker.readers.lowering import Lowering, applied, lower
+from checker.readers.model import Model
 from checker.readers.node import Node
 from checker.readers.operators.reductions import softmax_axes
 from checker.readers.pruning import connected
@@ -36,9 +38,9 @@ Operands = Sequence[Tensor | None]
 
 
 class Float32(Lowering):
-    def __init__(self, inputs: int, stored_bytes: int, opset: int, errors: Errors) -> None:
+    def __init__(self, inputs: int, stored_bytes: int, opset: int, errors: Errors, limits_rounded: bool) -> None:
         super().__init__(inputs, stored_bytes, opset)
-        self.errors, self.sizes = errors, Sizes(0, stored_bytes)
+        self.errors, self.limits_rounded, self.sizes = errors, limits_rounded, Sizes(0, stored_bytes)
         self.runs: dict[str, Run] = {}  # of the tensors that are not exact copies of blocks or of constants
         self.ended: dict[str, Tensor] = {}
 
@@ -60,8 +62,7 @@ class Float32(Lowering):
             results = super().results(proto, operands)
             if all(is_exact(name, result) for result in results):
                 return self.checked(proto, results)
-        if name == "Relu" and given[0][0] in self.runs:
-            super().results(proto, [Tensor(given[0][1].dtype, np.zeros(1)), *operands[1:]])  # for its refusals
+        if name == "Relu" and given[0][0] in self.runs:  # in one block with the end of its run
             return [self.block(given[0][1], self.runs[given[0][0]], Activation.RELU)]
         if self.is_linear(proto, given):
             return self.checked(proto, self.continued(proto, operands))
@@ -144,15 +145,20 @@ class Float32(Lowering):
 
     def graph(self, names: Sequence[str], ends: Sequence[Tensor]) -> Graph:
         outputs = self.build.concatenated([end.reshaped([-1]) for end in ends], 0)
-        if self.runs.keys().isdisjoint(names):
+        if self.runs.keys().isdisjoint(names) and not self.limits_rounded:
             self.build.activated(outputs, Activation.IDENTITY)
         else:
-            runs, count = [self.run(name, end) for name, end in zip(names, ends, strict=True)], Count()
-            for run in runs:
-                count |= run.count
+            runs = [self.run(name, end) for name, end in zip(names, ends, strict=True)]
+            count = reduce(operator.or_, (run.count for run in runs)) * Count(factors=self.limits_rounded)
             size = self.sizes.concatenated([run.size.reshaped([-1]) for run in runs], 0)
             self.block(outputs, Run.after(runs, size, count))
         return connected(self.build.blocks)
+
+
+def in_float32(model: Model, errors: Errors = LEAST, limits_rounded: bool = False) -> Graph:
+    """If the outputs are compared with limits that may be rounded to float32, they get one rounding more."""
+    meaning = partial(Float32, errors=errors, limits_rounded=limits_rounded)
+    return lower(model.proto, model.stored_bytes, [port.name for port in model.outputs], meaning).graph
 
 
 def require_float32(name: str, x: Tensor) -> None:
@@ -173,6 +179,6 @@ def is_exact(name: str, result: Tensor) -> bool:
     if result.dtype.kind != "f" or name in MOVES:
         return True
     if name == "Range":  # of whole numbers, however it adds them up
-        whole = constants.all_equal(Rational(Rational.of(result.bias).ints % Rational.of(result.bias).denominator), 0)
-        return whole and is_held(result) and bool(np.all(abs(np.asarray(result.bias)) < 1 << PRECISION - 1))
+        values = Rational.of(result.bias)
+        return values.denominator == 1 and bool(np.all(abs(values.ints) < 1 << PRECISION - 1))
     return name in (*BASIC, *SELECTIONS, *STEPS) and is_held(result)

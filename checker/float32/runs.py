@@ -70,7 +70,7 @@ class Run:
 
 
 def absolute(constant: Constant) -> Constant:
-    return constant.like(abs(constant.ints)) if isinstance(constant, Rational) else abs(constant)
+    return constant.like(abs(constant.ints)) if isinstance(constant, Rational) else np.asarray(abs(constant))
 
 
 def positive(x: Tensor) -> Tensor:

@@ -31,7 +31,12 @@ def output_boxes(problem):
     yield low.floor(), high.ceil()
     free, outputs = np.arange(graph.inputs), np.arange(*graph.starts[-2:])
     summed = batch([0], tighten=[bounds(outputs, np.ones((len(outputs), 2)))])
-    for steps in [], [summed], [batch([0], intervals=True, generators=pack(free))], [fold(0, [*free, *outputs]), summed]:
+    for steps in (
+        [],
+        [summed],
+        [batch([0], intervals=True, generators=pack(free))],
+        [fold(0, [*free, *outputs]), summed],
+    ):
         replay = Replay(Theory(problem), Workers())
         replay.run(STEPS.validate_python([step | {"stay": pack([0])} if "nodes" in step else step for step in steps]))
         yield replay.open.peek([0]).boxes[-1]

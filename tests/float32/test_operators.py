@@ -80,7 +80,7 @@ CASES = {
     "Range": lambda net, x: net.op("Mul", x, net.op("Range", 1.0, 4.0, 1.0)),
     "Constant": lambda net, x: net.op("Mul", x, net.op("Constant", value_float=0.3)),
     "ConstantOfShape": lambda net, x: net.op("Sub", net.op("ConstantOfShape", net.op("Shape", x)), x),
-    "a computed weight": lambda net, x: net.op("Mul", x, net.op("Sub", net.op("Add", 0.3, 1e4), 1e4)),
+    "a computed weight": lambda net, x: net.op("Mul", x, net.op("Sub", net.op("Add", 0.3, 500.0), 500.0)),
     "a computed divisor": lambda net, x: net.op("Div", x, net.op("Sub", net.op("Add", 0.3, 1e3), 1e3)),
     "a computed root": lambda net, x: net.op("Div", x, net.op("Sqrt", 2.0)),
     "a computed limit": lambda net, x: net.op("Max", x, net.op("Sub", net.op("Add", 0.3, 1e4), 1e4)),
@@ -160,8 +160,18 @@ def elu(x, alpha=1.0):
 
 erf = np.vectorize(math.erf)
 TRUE = {
-    **{"Cos": np.cos, "Sin": np.sin, "Tan": np.tan, "Tanh": np.tanh, "Exp": np.exp, "Log": np.log, "Erf": erf},
-    **{"Sqrt": np.sqrt, "Reciprocal": np.reciprocal, "Softplus": softplus, "Elu": elu, "Celu": elu},
+    "Cos": np.cos,
+    "Sin": np.sin,
+    "Tan": np.tan,
+    "Tanh": np.tanh,
+    "Exp": np.exp,
+    "Log": np.log,
+    "Erf": erf,
+    "Sqrt": np.sqrt,
+    "Reciprocal": np.reciprocal,
+    "Softplus": softplus,
+    "Elu": elu,
+    "Celu": elu,
     "Pow": lambda x: x**2.5,
     "Selu": lambda x: 1.05070102214813232421875 * elu(x, 1.67326319217681884765625),
     "Sigmoid": lambda x: np.exp(-softplus(-x)),
@@ -194,6 +204,8 @@ def test_onnxruntime_keeps_to_the_stated_error(kind):
 
 def test_the_page_gives_each_stated_error():
     page = (Path(__file__).parents[2] / "docs/float32.md").read_text()
-    rows = [line.strip("| ").split(" | ") for line in page.split("## Stated errors")[1].splitlines() if line[:3] == "| `"]
+    rows = [
+        line.strip("| ").split(" | ") for line in page.split("## Stated errors")[1].splitlines() if line[:3] == "| `"
+    ]
     given = {name.strip("`"): (float(row[1]), float(row[2])) for row in rows for name in row[0].split(", ")}
     assert given == LEAST

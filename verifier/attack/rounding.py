@@ -9,7 +9,9 @@ import numpy as np
 
 from checker.graph import Activation, Graph
 from checker.rational import approximate
+from verifier.device import Device
 from verifier.theory.curves import activate
+from verifier.theory.floats import FloatBlock
 
 PAIRS = 3  # of runs with opposite errors, so that a jump nearby is crossed whichever side it is on
 ROUNDINGS = 32  # in each error
@@ -28,7 +30,7 @@ def expected(graph: Graph, x: np.ndarray, precision: np.finfo) -> tuple[np.ndarr
         return np.vstack([np.zeros(size.size), signs, -signs]) * unit * size
 
     values, overflow = {0: np.tile(x, (1 + 2 * PAIRS, 1))}, False  # row 0 has no errors
-    last_reader = {term.source: k for k, block in enumerate(graph.blocks) for term in block.terms}
+    last_reader = {source: k for k, block in enumerate(graph.blocks) for source in block.reads}
     with np.errstate(all="ignore"):
         for k, block in enumerate(graph.blocks[1:], 1):
             z = approximate(block.bias)[None]
@@ -41,6 +43,10 @@ def expected(graph: Graph, x: np.ndarray, precision: np.finfo) -> tuple[np.ndarr
             overflow |= not (size < precision.max).all()
             # Sums of small whole numbers are exact, and a binarised network has many that sit on a jump.
             exact = size.max() * precision.eps < 1 and all((part == np.rint(part)).all() for part in operands)
+            if block.rounding:  # of the operators as they are written
+                slack = FloatBlock.of(block, Device()).slack({source: abs(h[:1]) for source, h in values.items()})[0]
+                exact = exact and slack.max() * precision.eps <= block.rounding.relative
+                size = size + (slack.astype(float) + block.rounding.underflow) / unit
             h = activate(block.activation, z if exact else z + noise(size[0]))
             if block.activation in APPROXIMATED:
                 h = h + noise(1 + abs(h[0]))

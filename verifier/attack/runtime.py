@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import onnxruntime
 
 from checker.errors import InputError
+from checker.float32.lowering import in_float32
 from checker.problem import Problem
 from checker.rational import Rational
 from checker.readers.model import Model, Port
@@ -49,8 +51,12 @@ class Session:
         """The verifier and the checker share a reader, so only this can catch it out."""
         types = [np.dtype(np.float32), *(port.dtype for port in (*self.model.inputs, *self.model.outputs))]
         coarsest = np.finfo(min(types, key=lambda dtype: dtype.itemsize))
-        ours, tolerance = expected(self.model.graph, flat(pieces(x, self.model.inputs)), coarsest)
+        cast = flat(pieces(x, self.model.inputs))
+        ours, tolerance = expected(self.model.graph, cast, coarsest)
         difference = np.where(np.isfinite(theirs), abs(ours - theirs), 0)
+        if (difference > tolerance).any():  # our graph may have cancelled what the runtime rounds: (x + 1e8) - 1e8
+            with suppress(InputError):
+                tolerance = np.maximum(tolerance, expected(in_float32(self.model), cast, coarsest)[1])
         if (wrong := difference > tolerance).any():
             worst = difference[wrong].max()
             raise RuntimeError(f"our reading of the model differs from onnxruntime's by {worst:.3g} at some input")

@@ -36,10 +36,6 @@ class FloatBlock:
             {key: FloatBlock.of(part, device) for key, part in block.rounding.sums.items()} if block.rounding else {},
         )
 
-    @property
-    def reads(self) -> set[int]:
-        return {source for source, _, _ in self.terms}.union(self.rounding.reads if self.rounding else ())
-
     def slack(self, sizes: Mapping[int, Array]) -> Array:
         """How far float32 execution may move z, where the blocks that it reads have |h| at most this."""
         if self.rounding is None:
@@ -67,12 +63,12 @@ class FloatGraph:
     def __init__(self, graph: Graph, device: Device) -> None:
         self.graph, self.device = graph, device
         self.blocks = [FloatBlock.of(block, device) for block in graph.blocks]
-        self.last_reader = {source: k for k, block in enumerate(self.blocks) for source in block.reads}
+        self.last_reader = {source: k for k, block in enumerate(graph.blocks) for source in block.reads}
 
     def slack(self, block: int, low: Array, high: Array) -> Array:
         """Of one block's rows at some nodes, from the boxes of the graph's variables."""
         sizes, xp, starts = {}, self.device.xp, self.graph.starts.tolist()
-        for k in self.blocks[block].reads if self.blocks[block].rounding else ():
+        for k in self.graph.blocks[block].reads if self.blocks[block].rounding else ():
             lo, hi = (end[:, starts[k] : starts[k + 1]] for end in (low, high))
             if self.blocks[k].activation not in (*LINEAR, Activation.RELU):
                 values = band(xp, self.blocks[k].activation, lo, hi)
