@@ -52,7 +52,7 @@ OVERFLOWS = {
     "a value on the way": (lambda net, x: net.op("Mul", net.op("Mul", x, 1e30), 1e-30), 1e10),
     "a folded weight": (lambda net, x: net.op("Mul", net.op("Mul", x, 1e20), 1e20), 1e-40),
     "the cast": (lambda net, x: net.op("Mul", x, 1e-39), 1e39),
-    "a value that is multiplied by zero": (
+    "a value times 0": (
         lambda net, x: net.op("Mul", net.op("Relu", net.op("Mul", x, 1e30)), 0.0),
         1e9,
     ),

@@ -203,9 +203,7 @@ def test_onnxruntime_keeps_to_the_stated_error(kind):
 
 
 def test_the_page_gives_each_stated_error():
-    page = (Path(__file__).parents[2] / "docs/float32.md").read_text()
-    rows = [
-        line.strip("| ").split(" | ") for line in page.split("## Stated errors")[1].splitlines() if line[:3] == "| `"
-    ]
+    page = (Path(__file__).parents[2] / "docs/float32.md").read_text().split("## Stated errors")[1].split("## ")[0]
+    rows = [line.strip("| ").split(" | ") for line in page.splitlines() if line[:3] == "| `"]
     given = {name.strip("`"): (float(row[1]), float(row[2])) for row in rows for name in row[0].split(", ")}
     assert given == LEAST

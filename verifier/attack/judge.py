@@ -34,6 +34,7 @@ class Judge:
         self.witness: Witness | None = None
         self.point: list[str] = []  # the witness in the problem's variables, as a certificate has it
         self.spent = 0.0
+        self.undecidable = False  # whether the slack of float32 is known to rule out a proof
         self.box = lru_cache(16)(self.limits)
 
     def guess(self, x: np.ndarray, cases: frozenset[int]) -> None:
@@ -42,6 +43,13 @@ class Judge:
             start = time.perf_counter()
             self.replay(self.snapped(x, cases))
             self.spent += time.perf_counter() - start
+
+    def doubt(self, x: np.ndarray, cases: frozenset[int], outputs: np.ndarray) -> None:
+        """The slack allows these outputs at x. If they break the property, only a counterexample is left to find."""
+        if self.breaks(point := self.snapped(x, cases), outputs):
+            self.undecidable = True
+            self.clock.limit = min(self.clock.limit, 2 * self.clock.elapsed() + 2 * GRACE)
+            self.replay(point)
 
     def offer(self, point: Rational) -> None:
         """Tries an exact point, and before it the nearest one that the model's type can hold."""

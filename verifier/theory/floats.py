@@ -100,13 +100,17 @@ class FloatGraph:
 
     def gradient(self, values: list[Array], outputs: Array) -> Array:
         """Of outputs * Y in X, at the points where `forward` gave these values."""
+        return self.multipliers(values, outputs)[0]
+
+    def multipliers(self, values: list[Array], outputs: Array) -> dict[int, Array]:
+        """That gradient in each block's z."""
         pending = {0: values[0] * 0, len(values) - 1: outputs}
         for k in reversed(range(1, len(values))):
-            y = pulled_back(self.blocks[k].activation, values[k], pending.pop(k), self.device.xp)
+            y = pending[k] = pulled_back(self.blocks[k].activation, values[k], pending[k], self.device.xp)
             for source, linear, weights in self.blocks[k].terms:
                 part = linear.transpose(weights, y)
                 pending[source] = pending[source] + part if source in pending else part
-        return pending[0]
+        return pending
 
     def cost(self) -> int:
         """A rough count of the multiplications in one forward pass."""
