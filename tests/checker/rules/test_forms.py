@@ -192,10 +192,10 @@ def test_each_activation_passes_a_form_on(activation):
 
 
 def test_a_generator_that_a_steep_neighbour_rounds_to_zero_is_paid_for():
-    """y = (x + 1)^2, beside a square whose slope is 2^24 times as large."""
-    question = problem(chain(([[1], [1]], [2.0**24, 1], A.SQUARE), ([[0, 1]], [0])), [(-0.25, 0.25)], ">=", 0)
-    low, high = box_of(replayed(question, [swept([0], [0], precise=True)]), 0)
-    assert low[-1] <= 0.75**2 and high[-1] >= 1.25**2
+    """y = 1 * x, beside the product 2^24 * x."""
+    graph = chain(([[0], [0], [1], [1]], [2.0**24, 1, 0, 0], A.PRODUCT), ([[0, 1, 0, 0]], [0]))
+    low, high = box_of(replayed(problem(graph, [(-1, 1)], ">=", 0), [swept([0], [0], precise=True)]), 0)
+    assert low[-1] <= -1 and high[-1] >= 1
 
 
 def test_a_node_outside_a_domain_does_not_spoil_its_batch():
