@@ -76,6 +76,12 @@ def test_a_changed_file_fails(folder, file):
     assert rechecked() != 0
 
 
+def test_a_name_stays_text(capsys):
+    run_gate(manifest(check("safe", name="\n::error::\x1b###[error]")), bundle="bundle")
+    assert rechecked() == 0
+    assert r'passed  "\n::error::\u001b#\u0023#[error]"' in capsys.readouterr().out
+
+
 def test_converted_line_ends_are_named(capsys):
     run_gate(manifest(check("safe")), bundle="bundle")
     path = Path("bundle/files/certs/safe.json")

@@ -44,6 +44,12 @@ def test_a_certificate_that_no_longer_holds_is_replaced(folder, state):
     assert call("nnproof gate gate.toml --check-only").returncode == 0
 
 
+def test_a_compressed_certificate_that_is_cut_short_is_replaced():
+    stored = run_gate(manifest(check("safe", certificate="c.json.gz"))).checks[0].certificate
+    stored.write_bytes(stored.read_bytes()[:-20])
+    assert [run_gate("gate.toml", check_only=only).exit_code() for only in (True, False, True)] == [3, 0, 0]
+
+
 def test_a_good_proof_about_other_files_does_not_pass():
     call("verify m.onnx safe.vnnlib --emit-proof")
     assert run_gate(manifest(check("unsafe", certificate="cert.json")), check_only=True).exit_code() == 3

@@ -58,12 +58,17 @@ def main(arguments: list[str]) -> int:
     passed = 0
     for entry in evidence["checks"]:
         try:
-            answer(f"passed  {json.dumps(entry['name'])}: {recheck(entry, bundle / FILES)}")
+            answer(f"passed  {quoted(entry['name'])}: {recheck(entry, bundle / FILES)}")
             passed += 1
         except (Failed, InputError) as error:
-            answer(f"FAILED  {json.dumps(entry['name'])}: {json.dumps(str(error))}")
+            answer(f"FAILED  {quoted(entry['name'])}: {quoted(str(error))}")
     answer(f"{passed} of {len(evidence['checks'])} passed")
     return Exit.PROVED if 0 < passed == len(evidence["checks"]) else Exit.UNDECIDED
+
+
+def quoted(text: str) -> str:
+    """As JSON, in which neither a terminal nor a CI service finds a command."""
+    return json.dumps(text).replace("##", "#\\u0023")
 
 
 def recheck(entry: Entry, files: Path) -> str:

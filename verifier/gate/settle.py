@@ -1,16 +1,18 @@
 """Settles one property: by its stored counterexample, by its stored certificate, or by a search."""
 
 import os
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from gzip import BadGzipFile
 from pathlib import Path
 
 from checker.binding import by_network
 from checker.certificate import ratio
 from checker.check import check_proof
 from checker.cli import finding
-from checker.errors import Exit
+from checker.errors import Exit, InputError
 from checker.problem import Problem
 from checker.rational import Rational
 from checker.readers.vnnlib import read_property
@@ -72,14 +74,20 @@ def _stored(check: Check, claim: Claim, certificate: Path) -> Finding:
     """What a stored certificate shows about the manifest's files and outputs, whichever it names."""
     if not certificate.exists():
         return Finding(Status.UNDECIDED, f"the certificate {certificate} is missing")
-    report = check_proof(
-        certificate,
-        model=check.model(),
-        property=claim.property,
-        output=check.outputs,
-        threads=check.options.threads,
-        device="cuda" if check.options.device == "cuda" else "cpu",
-    )
+    try:
+        report = check_proof(
+            certificate,
+            model=check.model(),
+            property=claim.property,
+            output=check.outputs,
+            threads=check.options.threads,
+            device="cuda" if check.options.device == "cuda" else "cpu",
+        )
+    except InputError as error:
+        if not isinstance(error.__cause__, BadGzipFile | EOFError | zlib.error):
+            raise
+        # The other files have been unpacked already, to be hashed.
+        return Finding(Status.UNDECIDED, f"the certificate {certificate} is rejected ({error})")
     if report.outcome is Outcome.REJECTED:
         state = "stale" if report.rule == "hash" else "rejected"
         return Finding(Status.UNDECIDED, f"the certificate {certificate} is {state} ({finding(report)})")
