@@ -7,28 +7,29 @@ frontier, with its old multipliers to start from.
 from __future__ import annotations
 
 import math
+from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from checker.certificate import Batch, Clause, Fold, PackedRefute, Refute, Shave, Step, unpack_indices
-from checker.graph import Activation
 from checker.header import Header
-from checker.nodes import NO_LEMMA
+from checker.nodes import NO_LEMMA, Nodes
 from checker.replay import node_ids
+from checker.rules.fold import fold
 from checker.workers import slices
 from verifier.options import Technique
 from verifier.proof import lemmas, record
 from verifier.proof.checking import catch_up
 from verifier.proof.writer import Proof
 from verifier.reuse.old import OldProof, Useless
-from verifier.reuse.rows import FloatRows
+from verifier.reuse.rows import FloatRows, widened_fold
 from verifier.reuse.shaves import grouped, moved
 from verifier.reuse.start import started
 from verifier.reuse.survey import Survey, indices
 from verifier.search.scheduler import Scheduler
-from verifier.search.strategy import Rooting, Strategy, free_inputs
+from verifier.search.strategy import Rooting, Strategy
 from verifier.search.tree import Tree
 from verifier.theory import unfolded
 from verifier.theory.network import Network
@@ -43,6 +44,10 @@ UNFOLDED_PATIENCE = 0.25  # of a root's cost, for mending a tree that was too sm
 FROM_THE_ROOT = Technique.LEARNING, Technique.RESTARTS, Technique.CUTS, Technique.MULTI_TREE, Technique.STRENGTHENING
 
 
+def tightens_only(step: Step) -> bool:
+    return isinstance(step, Batch) and not step.refute and not step.split
+
+
 class Mender:
     def __init__(self, solver: Solver, old: OldProof, survey: Survey, strategy: Strategy, header: Header) -> None:
         self.solver, self.run, self.old, self.survey, self.strategy = solver, solver.run, old, survey, strategy
@@ -50,6 +55,7 @@ class Mender:
         self.proof.device, self.changed = solver.device, not old.about_same_files(header)
         self.unseen: list[Step] = []  # by the checker
         self.tree: Tree | None = None  # until something is left to search
+        self.root: Nodes | None = None  # node 0, before the tree's first step
         self.float_rows: FloatRows | None = None
         self.replayed = 0  # steps
         self.held = self.failed = 0  # of its leaves
@@ -63,7 +69,9 @@ class Mender:
             if self.changed and isinstance(group[0], Shave | Fold):
                 self.check()
                 group = self.adapted(group)
-            if isinstance(group[0], Fold):
+            if self.root is None and self.replayed > self.survey.last_fold and not tightens_only(group[0]):
+                self.check()
+                self.root = self.proof.check.replay.open.peek([0]) if self.proof.check.replay.open.holds([0]) else None
                 self.root_seconds = SEARCH_PER_CHECK * (self.run.clock.elapsed() - start)
             for step in group:
                 self.add(step)
@@ -117,14 +125,8 @@ class Mender:
             return moved(group, replay, self.rows(), self.run.workers)
         if step.keep is None or not replay.open.holds([0]):
             return group
-        keep, boxes = unpack_indices(step.keep, graph.starts[-1]), replay.theory.unfolded(replay.open.peek([0])).boxes
-        loose = [
-            start + np.flatnonzero((low < 0) & (high > 0))
-            for block, start, (low, high) in zip(graph.blocks, graph.starts, boxes, strict=False)
-            if block.activation is Activation.RELU and start + block.size <= keep.max(initial=0)
-        ]
-        keep = np.unique(np.concatenate([keep, free_inputs(self.run.subject.problem), *loose]))
-        return [record.fold_step(keep, graph)]
+        root = replay.theory.unfolded(replay.open.peek([0]))
+        return [widened_fold(replay.theory.problem, unpack_indices(step.keep, graph.starts[-1]), root)]
 
     def rows(self) -> FloatRows:
         theory = self.proof.check.replay.theory
@@ -184,7 +186,7 @@ class Mender:
         return self.tree
 
     def lacks_fold(self) -> bool:
-        """Then its nodes cost far more than those of the same attempt, made afresh."""
+        """Then its leaves cost the checker far more than those of the same attempt, made afresh."""
         return self.strategy.rooting is Rooting.FOLD and self.proof.check.replay.theory.before_fold is None
 
     def network(self) -> Network:
@@ -194,6 +196,10 @@ class Mender:
             if theory.packed.curved or len(theory.packed.variables[-1]) < floats.graph.outputs:
                 raise Useless("its fold leaves nothing to search on")
             return self.rows().network if strategy.retighten else self.rows().network.tiled()
+        if self.root is not None and strategy.rooting is Rooting.FOLD:  # for the search alone, as in a fresh attempt
+            outputs, theory = np.arange(*floats.graph.starts[-2:]), copy(theory)
+            fold(theory, widened_fold(theory.problem, outputs, self.root), self.root, self.run.workers)
+            return FloatRows(theory).network
         if strategy.rooting is Rooting.AT_EACH_NODE:
             return unfolded.dense(floats, *self.solver.goals.hull[:, None]).network
         return unfolded.operators(floats, split_operands=not strategy.retighten)
