@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from checker.certificate import unpack
 from checker.errors import InputError
 from tests.models import Net
 from tests.retraining import ONE_THREAD, move_weights, proved_again, split_files
@@ -15,7 +16,7 @@ from verifier import Options, Verdict, verify
 from verifier.attack.pgd import Attack
 from verifier.device import Device
 from verifier.proof.record import pack
-from verifier.reuse import attempt, mending
+from verifier.reuse import attempt, mending, root
 from verifier.search import solver
 from verifier.search.strategy import Rooting, Strategy
 
@@ -74,8 +75,20 @@ def test_shaved_bounds_have_to_give_way(tmp_path, monkeypatch):
     old = path.rename(tmp_path / "old.json")
     move_weights(files[0], 2e-3)
     assert "still closed" in proved_again(files, old).reuse
-    monkeypatch.setattr(mending, "moved", lambda group, *_: group)
+    monkeypatch.setattr(root, "moved", lambda group, *_: group)
     assert "does not fit" in proved_again(files, old).reuse
+
+
+def test_relus_that_have_come_loose_are_shaved_again(tmp_path, monkeypatch):
+    path, _ = proved(deep_files(tmp_path), threads=1)
+    old, kept = path.rename(tmp_path / "old.json"), []
+    monkeypatch.setattr(attempt, "TRIAL", 0)
+    for negligible in 1, 0:
+        monkeypatch.setattr(root, "NEGLIGIBLE", negligible)
+        proved_again(deep_files(tmp_path, 0.204), old)
+        folds = [step for step in json.loads(path.read_text())["steps"] if "keep" in step]
+        kept.append(len(unpack(folds[-1]["keep"], "<i4")))
+    assert kept[1] < kept[0]
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])

@@ -65,7 +65,7 @@ def go_on(solver: Solver, old: OldProof, header: Header, strategies: list[Strate
     work.old, work.attempt, work.proof = None, attempt, mender.proof
     work.note = f"{counted(mender.held, 'leaf', 'leaves')} still closed, and {mender.failed:,} did not"
     if mender.given_up or (tree is not None and not solver.search(tree, mender.root_seconds)):
-        following = attempt if mender.lacks_fold() else attempt + 1
+        following = attempt if mender.patience() is not None else attempt + 1
         work.note += f"; the search then gave way to attempt {following + 1}"
         return None, following
     return mender.proof if tree is None else solver.certify(tree), attempt

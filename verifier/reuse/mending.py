@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from checker.certificate import Batch, Clause, Fold, PackedRefute, Refute, Shave, Step, unpack_indices
+from checker.certificate import Batch, Clause, Fold, PackedRefute, Refute, Shave, Step
 from checker.header import Header
 from checker.nodes import NO_LEMMA, Nodes
 from checker.replay import node_ids
@@ -24,8 +24,9 @@ from verifier.proof import lemmas, record
 from verifier.proof.checking import catch_up
 from verifier.proof.writer import Proof
 from verifier.reuse.old import OldProof, Useless
-from verifier.reuse.rows import FloatRows, widened_fold
-from verifier.reuse.shaves import grouped, moved
+from verifier.reuse.root import Adapter, widened_fold
+from verifier.reuse.rows import FloatRows
+from verifier.reuse.shaves import grouped
 from verifier.reuse.start import started
 from verifier.reuse.survey import Survey, indices
 from verifier.search.scheduler import Scheduler
@@ -40,7 +41,7 @@ if TYPE_CHECKING:
 INSTALMENT = 8  # steps for each thread, between two looks at what has failed
 BACKLOG = 16  # rounds' worth of failed leaves, from which they are searched before the replay goes on
 SEARCH_PER_CHECK = 4  # about how much longer a root takes to find than to replay
-UNFOLDED_PATIENCE = 0.25  # of a root's cost, for mending a tree that was too small to fold
+PATIENCE = 0.2  # of a root's cost
 FROM_THE_ROOT = Technique.LEARNING, Technique.RESTARTS, Technique.CUTS, Technique.MULTI_TREE, Technique.STRENGTHENING
 
 
@@ -56,7 +57,7 @@ class Mender:
         self.unseen: list[Step] = []  # by the checker
         self.tree: Tree | None = None  # until something is left to search
         self.root: Nodes | None = None  # node 0, before the tree's first step
-        self.float_rows: FloatRows | None = None
+        self.adapter = Adapter(strategy, self.run.workers)
         self.replayed = 0  # steps
         self.held = self.failed = 0  # of its leaves
         self.given_up = False  # whether the search has given way, in mid-replay
@@ -66,13 +67,12 @@ class Mender:
         """Returns a tree with what is left to search, if anything is."""
         start = self.run.clock.elapsed()
         for group in grouped(self.old.steps()):
-            if self.changed and isinstance(group[0], Shave | Fold):
-                self.check()
-                group = self.adapted(group)
             if self.root is None and self.replayed > self.survey.last_fold and not tightens_only(group[0]):
                 self.check()
                 self.root = self.proof.check.replay.open.peek([0]) if self.proof.check.replay.open.holds([0]) else None
                 self.root_seconds = SEARCH_PER_CHECK * (self.run.clock.elapsed() - start)
+            if self.changed and isinstance(group[0], Shave | Fold):
+                group = self.adapted(group)
             for step in group:
                 self.add(step)
             if len(self.unseen) >= INSTALMENT * self.run.workers.count:
@@ -86,6 +86,15 @@ class Mender:
         self.check()
         self.park_the_rest()
         return self.tree
+
+    def adapted(self, group: list[Step]) -> list[Step]:
+        self.check()
+        if isinstance(group[0], Fold) and group[0].keep is None:
+            for step in self.adapter.shaved_again(self.proof.check.replay):
+                self.proof.add(step)
+                self.run.statistics.nodes += record.opened(step)
+            catch_up(self.run, self.proof, self.replayed / self.survey.steps)
+        return self.adapter.adapted(group, self.proof.check.replay)
 
     def add(self, step: Step) -> None:
         """A leaf that failed in the earlier run has a later step, which needs it open whether or not it fails now."""
@@ -117,22 +126,6 @@ class Mender:
                 if (chosen := np.array([node in failed for node in nodes.tolist()], bool)).any():
                     self.take_back(nodes[chosen].tolist(), step.refute, sums[chosen])
                     failed.difference_update(nodes.tolist())
-
-    def adapted(self, group: list[Step]) -> list[Step]:
-        """Shaves give way, and a fold keeps the ReLUs and the inputs that have come loose."""
-        step, replay, graph = group[0], self.proof.check.replay, self.run.subject.problem.graph
-        if not isinstance(step, Fold):
-            return moved(group, replay, self.rows(), self.run.workers)
-        if step.keep is None or not replay.open.holds([0]):
-            return group
-        root = replay.theory.unfolded(replay.open.peek([0]))
-        return [widened_fold(replay.theory.problem, unpack_indices(step.keep, graph.starts[-1]), root)]
-
-    def rows(self) -> FloatRows:
-        theory = self.proof.check.replay.theory
-        if self.float_rows is None or self.float_rows.system is not theory.packed:
-            self.float_rows = FloatRows(theory)
-        return self.float_rows
 
     def take_back(self, nodes: list[int], sums: PackedRefute, failed: np.ndarray) -> None:
         """Puts the nodes of these failed sums on the frontier."""
@@ -171,8 +164,7 @@ class Mender:
     def planted(self) -> Tree:
         if self.tree is None:
             run, solver, strategy, network = self.run, self.solver, self.strategy, self.network()
-            if self.lacks_fold():
-                strategy = replace(strategy, patience=UNFOLDED_PATIENCE)
+            strategy = replace(strategy, patience=self.patience() or strategy.patience)
             self.tree = tree = Tree(network, solver.goals, strategy, self.proof, run.workers)
             if not strategy.retighten and not network.bent:
                 disabled = *run.options.disable, *FROM_THE_ROOT
@@ -185,9 +177,16 @@ class Mender:
                 tree.move_to(solver.device)
         return self.tree
 
-    def lacks_fold(self) -> bool:
-        """Then its leaves cost the checker far more than those of the same attempt, made afresh."""
-        return self.strategy.rooting is Rooting.FOLD and self.proof.check.replay.theory.before_fold is None
+    def patience(self) -> float | None:
+        """After which the same attempt is made afresh. None if the old root is as good as a new one would be.
+
+        It is not, if the tree was too small to fold for, or if it was shaved for other weights.
+        """
+        if self.strategy.rooting is Rooting.FOLD and self.proof.check.replay.theory.before_fold is None:
+            return PATIENCE
+        if self.changed and self.survey.shaved_splits:
+            return PATIENCE + self.survey.nodes / self.survey.root_cost(self.strategy, self.solver.problem.graph)
+        return None
 
     def network(self) -> Network:
         """One whose variables the checker has boxes for."""
@@ -195,7 +194,8 @@ class Mender:
         if theory.before_fold is not None:
             if theory.packed.curved or len(theory.packed.variables[-1]) < floats.graph.outputs:
                 raise Useless("its fold leaves nothing to search on")
-            return self.rows().network if strategy.retighten else self.rows().network.tiled()
+            network = self.adapter.rows(self.proof.check.replay).network
+            return network if strategy.retighten else network.tiled()
         if self.root is not None and strategy.rooting is Rooting.FOLD:  # for the search alone, as in a fresh attempt
             outputs, theory = np.arange(*floats.graph.starts[-2:]), copy(theory)
             fold(theory, widened_fold(theory.problem, outputs, self.root), self.root, self.run.workers)

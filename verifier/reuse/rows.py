@@ -8,19 +8,16 @@ import numpy as np
 
 from checker.advice import offset_table, slope_table, with_slopes
 from checker.arrays import dot, take
-from checker.certificate import Fold, PackedRefute, unpack, unpack_indices
+from checker.certificate import PackedRefute, unpack, unpack_indices
 from checker.graph import Activation, Linear
 from checker.linear import Dense
 from checker.nodes import Nodes
-from checker.problem import Problem
 from checker.system import Rows
 from checker.theory import Theory
 from checker.tiled import Tiled
 from verifier.device import Device
-from verifier.proof.record import fold_step
 from verifier.reuse.survey import indices
 from verifier.search.bounding import LIMB_NOISE
-from verifier.search.strategy import free_inputs
 from verifier.theory.curves import chords
 from verifier.theory.floats import FloatBlock, without_subnormals
 from verifier.theory.network import Affine, Network
@@ -43,16 +40,6 @@ def matrix(linear: Linear, weights: np.ndarray) -> np.ndarray:
     for rows, columns, tile in Tiled.blocks(linear, weights):  # type: ignore[arg-type]
         whole[np.ix_(rows, columns)] = tile
     return whole
-
-
-def widened_fold(problem: Problem, keep: np.ndarray, root: Nodes) -> Fold:
-    """Also keeps the inputs that can vary, and the unstable ReLUs of the blocks before the last one that is kept."""
-    loose = [
-        start + np.flatnonzero((low < 0) & (high > 0))
-        for block, start, (low, high) in zip(problem.graph.blocks, problem.graph.starts, root.boxes, strict=False)
-        if block.activation is Activation.RELU and start + block.size <= keep.max(initial=0)
-    ]
-    return fold_step(np.unique(np.concatenate([keep, free_inputs(problem), *loose])), problem.graph)
 
 
 class FloatRows:
