@@ -13,12 +13,15 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import Any, NoReturn
 
 from checker.errors import Exit, InputError
 from checker.version import VERSION
 
 Command = Callable[[list[str]], int]
+
+LAUNCHED: ContextVar[str | None] = ContextVar("launched", default=None)  # the command that has the whole process
 
 
 class Parser(argparse.ArgumentParser):
@@ -133,6 +136,7 @@ def launch(name: str, command: Command) -> NoReturn:
         os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # or its idle threads spin, and take a core from ours
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)  # any file's name is printable
+        LAUNCHED.set(name)
         code = execute(name, command, sys.argv[1:])
     except KeyboardInterrupt:
         note(f"{name}: interrupted\n")

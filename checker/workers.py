@@ -34,6 +34,10 @@ class Workers:
         context = copy_context()  # it holds NumPy's error state
         return list(self.pool.map(lambda task: context.copy().run(run, task), tasks))
 
+    def spread(self, function: Callable[[Task], Answer], tasks: Sequence[Task]) -> list[Answer]:
+        """A map that the search may send to other processes: its function can be pickled, and returns all it finds."""
+        return self.map(function, tasks)
+
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,4 +1,4 @@
-"""Many instances in one process, with a results file from which a later run resumes."""
+"""Many instances, with a results file from which a later run resumes."""
 
 import json
 import os
@@ -6,16 +6,17 @@ import re
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from checker.command import diagnose
 from checker.devices import torch_with_cuda
-from checker.errors import Exit
+from checker.errors import Exit, InputError
 from checker.readers.files import read_bytes, sha256
 from checker.version import VERSION
-from verifier.api import verify
+from verifier.cluster import on_cluster, require_cluster
+from verifier.dispatch import Verify, dispatch
 from verifier.explanation import explanation
 from verifier.files import file_path, make_folder
 from verifier.instances import Instance, read_instances
@@ -42,17 +43,23 @@ def run_batch(
     results: str | Path,
     *,
     proofs: str | Path | None = None,
+    shard: tuple[int, int] = (1, 1),
     options: Options = Options(),
     progress: Callable[[Progress], None] | None = None,
     on_row: Callable[[Row, int, int], None] | None = None,
 ) -> BatchResult:
     """Verify each instance that `results` does not yet answer. `on_row` gets each new row, its number and the total.
 
+    The shard (I, N) is every Nth instance, from the Ith on.
     A bad list, results file or device raises InputError; a bad instance only gets an "error" row.
     """
     results, proofs = file_path(results), None if proofs is None else Path(proofs)
-    jobs = _jobs(read_instances(Path(instances)), results, proofs, options)
-    if options.device == "cuda":
+    if not 1 <= shard[0] <= shard[1]:
+        raise InputError(f"there is no shard {shard[0]}/{shard[1]}: shards are numbered from 1 to their count")
+    jobs = _jobs(read_instances(Path(instances)), results, proofs, options)[shard[0] - 1 :: shard[1]]
+    if on_cluster(options):
+        require_cluster(options)
+    if options.device == "cuda" and options.scheduler is None:
         torch_with_cuda()  # without a GPU, every earlier result would give way to an error row
     earlier = {row.fingerprint: row for row in read_rows(results) if row.result != ERROR}
     if proofs is not None:
@@ -61,19 +68,14 @@ def run_batch(
     resumed, errors = len(rows), []
     backup = back_up(results) if resumed < len(earlier) else None
     write_rows(results, rows.values())
-    for index, job in enumerate(jobs):
-        if index in rows:
-            continue
-        start = time.perf_counter()
-        try:
-            rows[index] = job.run(progress)
-        except Exception as error:
-            code, reason = diagnose(error)
-            errors.append(code)
-            rows[index] = Row(job.instance.onnx, job.instance.vnnlib, ERROR, time.perf_counter() - start, reason=reason)
-        append_row(results, rows[index])
-        if on_row is not None:
-            on_row(rows[index], index + 1, len(jobs))
+    due = [index for index in range(len(jobs)) if index not in rows]
+    with closing(dispatch(_Job.attempt, [jobs[index] for index in due], options, progress)) as answers:
+        for place, (row, code) in answers:
+            rows[due[place]] = row
+            errors += [] if code is None else [code]
+            append_row(results, row)
+            if on_row is not None:
+                on_row(row, due[place] + 1, len(jobs))
     ordered = tuple(rows[index] for index in range(len(jobs)))
     if list(rows) != sorted(rows):
         write_rows(results, ordered)
@@ -110,23 +112,33 @@ class _Job:
         *models, property = self.instance.paths()
         contents = [sha256(read_bytes(file)) for files in [*map(model_files, models), [property]] for file in files]
         place = self.instance.onnx, self.instance.vnnlib, self.copy, self.proof_cell()
-        settings = asdict(self.settings())
+        settings = asdict(replace(self.settings(), workers=None, scheduler=None))  # a batch may go on elsewhere
         settings["timeout"] = settings["timeout"] and float(settings["timeout"])  # 30 is 30.0
         return _digest([VERSION, contents, place, settings])[:32]
 
-    def run(self, progress: Callable[[Progress], None] | None) -> Row:
-        fingerprint = self.fingerprint()  # first, so that a file that changes during the search is run again
+    def attempt(self, verify: Verify) -> tuple[Row, Exit | None]:
         start = time.perf_counter()
-        result = verify(*self.instance.files(), proof=self.proof(), options=self.settings(), progress=progress)
+        try:
+            return self.run(verify), None
+        except Exception as error:
+            code, reason = diagnose(error)
+            return Row(
+                self.instance.onnx, self.instance.vnnlib, ERROR, time.perf_counter() - start, reason=reason
+            ), code
+
+    def run(self, verify: Verify) -> Row:
+        fingerprint = self.fingerprint()  # first, so that a file that changes during the search is run again
+        result = verify(*self.instance.files(), proof=self.proof(), options=self.settings())
+        spent = result.statistics  # without the wait for a worker
         half_confirmed = result.witness is not None and not (result.witness.exact and result.witness.onnxruntime)
         return Row(
             self.instance.onnx,
             self.instance.vnnlib,
             str(result.verdict),
-            time.perf_counter() - start,
-            result.statistics.search_seconds,
-            result.statistics.check_seconds,
-            result.statistics.nodes,
+            spent.read_seconds + spent.search_seconds + spent.check_seconds,
+            spent.search_seconds,
+            spent.check_seconds,
+            spent.nodes,
             "" if result.certificate is None else self.proof_cell(),
             explanation(result) if result.empty_region or result.reason or half_confirmed else "",
             fingerprint,

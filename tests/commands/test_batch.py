@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-import verifier.batch
 from tests.commands.conftest import write_model
 from tests.commands.running import call, raiser, snapshot
-from verifier import InputError, Options, run_batch
+from verifier import InputError, Options, run_batch, verify
+from verifier.isolation import Isolated
 
 BATCH = "nnproof batch list.csv --results out.csv"
 
@@ -17,6 +17,12 @@ def listing(folder):
     path = folder / "list.csv"
     path.write_text("m.onnx,safe.vnnlib,30\nm.onnx,unsafe.vnnlib,30\n")
     return path
+
+
+@pytest.fixture(autouse=True)
+def in_process(monkeypatch):
+    """Which saves a child's start-up. test_deadlines.py has batches with a real one."""
+    monkeypatch.setattr(Isolated, "verify", staticmethod(verify))
 
 
 def column(name):
@@ -69,7 +75,7 @@ def test_a_bad_instance_costs_one_row(listing):
 
 def test_a_crash_costs_its_row_and_is_tried_again(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(verifier.batch, "verify", raiser(MemoryError()))
+        patch.setattr(Isolated, "verify", raiser(MemoryError()))
         assert call(BATCH).returncode == 4 and column("reason") == ["out of memory"] * 2
     assert call(BATCH).returncode == 0 and column("result") == ["unsat", "sat"]
 
@@ -147,6 +153,20 @@ def test_bad_input_changes_nothing(folder, arguments):
     before = snapshot(folder)
     assert call(f"nnproof batch {arguments}").returncode == 2
     assert snapshot(folder) == before
+
+
+def test_shards_share_out_the_list(listing):
+    listing.write_text("m.onnx,safe.vnnlib\nm.onnx,unsafe.vnnlib\nm.onnx,safe.vnnlib\n")
+    whole = run_batch("list.csv", "whole.csv", proofs="p").rows
+    for shard, rows in ("1/2", whole[::2]), ("2/2", whole[1:2]), ("3/3", whole[2:]), ("4/4", []):
+        assert call(f"{BATCH} --proofs p --shard {shard}").returncode == 0
+        assert column("fingerprint") == [row.fingerprint for row in rows]
+
+
+@pytest.mark.parametrize("shard", ["0/2", "3/2", "1/0", "1", "a/b"])
+def test_a_shard_that_does_not_exist(shard):
+    run = call(f"{BATCH} --shard {shard}")
+    assert run.returncode == 2 and "shard" in run.stderr and not Path("out.csv").exists()
 
 
 def test_formulas_stay_text(folder, listing):
