@@ -76,20 +76,6 @@ class FloatGraph:
             sizes[k] = positive(hi) if self.blocks[k].relu else xp.maximum(-lo, hi)
         return self.blocks[block].slack(sizes) + self.device.zeros(len(low), 1)
 
-    def passed_slack(self, block: int, columns: Array, slacks: dict[int, Array], passing: dict[int, Array]) -> Array:
-        """Of these rows, once the earlier rows at which `passing` is 1 have been substituted into them."""
-        y = self.device.zeros(len(columns), self.graph.blocks[block].size)
-        y[self.device.arange(len(columns)), columns] = 1
-        pending, total = {block: y}, self.device.zeros(len(columns))
-        while pending:
-            y = pending.pop(k := max(pending))
-            y = y if k == block else y * passing[k]
-            total += abs(y) @ slacks[k][0]
-            for source, linear, weights in self.blocks[k].terms:
-                if source:
-                    pending[source] = linear.transpose(weights, y) + pending.get(source, 0)
-        return total
-
     def forward(self, x: Array) -> list[Array]:
         """Each block's z."""
         values, activated = [x], [x]

@@ -21,6 +21,7 @@ from verifier.theory.curves import chords
 from verifier.theory.dual import Boxes, Objective, evaluate
 from verifier.theory.floats import FloatGraph, places
 from verifier.theory.network import Affine, Network
+from verifier.theory.passed import PassedSlack
 from verifier.theory.zonotope import CHUNK, Zonotope, along_axes, image, slack
 
 TOO_LARGE = "the fold would take too much memory"
@@ -74,9 +75,7 @@ class Folder:
         self.claims: list[Claims | list[Part]] = []
         # For each variable: its box, its activated value at the zonotope's centre, and its generator's length.
         self.low = self.high = self.middle = self.length = self.device.zeros(1, 0)
-        # In float32, for each block so far: its rows' own slack, and 1 where the fold passes through a row.
-        self.slacks: dict[int, Array] = {}
-        self.passing: dict[int, Array] = {}
+        self.passed = PassedSlack(floats, workers) if floats.graph.rounded else None
 
     def fold(self, low: Array, high: Array) -> Root:
         graph, blocks, kept = self.floats.graph, self.floats.blocks, self.device.array(self.network.variables)
@@ -90,8 +89,8 @@ class Folder:
             if self.network.size * (graph.blocks[k].size + sum(z.centre.shape[1] for z in live.values())) > MAX_ENTRIES:
                 raise GiveUp(TOO_LARGE)
             z = image(block, live, self.workers)
-            if graph.rounded:
-                self.slacks[k], self.passing[k] = slack(block, live), self.device.full((1, 1), 1.0)
+            if self.passed:
+                self.passed.add(slack(block, live))
             live = {source: zonotope for source, zonotope in live.items() if self.floats.last_reader.get(source, 0) > k}
             start = int(graph.starts[k])
             live[k] = self.relu(z, start) if block.relu else self.identity(z, start) if k in mixed else z
@@ -100,14 +99,8 @@ class Folder:
         return Root(network, self.low, self.high, self.claims)
 
     def slack(self, columns: Array) -> Array | None:
-        """Of the latest block's folded rows, which take in the slack of the rows that are folded away."""
-        if not self.slacks or not len(columns):
-            return self.device.zeros(0) if self.slacks else None
-
-        def chunk(part: slice) -> Array:
-            return self.floats.passed_slack(max(self.slacks), columns[part], self.slacks, self.passing)
-
-        return self.device.xp.concatenate(self.workers.map(chunk, slices(len(columns), self.share(len(columns)))))
+        """Of the latest block's folded rows. None over the reals."""
+        return self.passed and self.passed.of(columns)
 
     def extend(self, *parts: Array) -> None:
         old = self.low, self.high, self.middle, self.length
@@ -123,8 +116,8 @@ class Folder:
         variables = start + np.argsort(self.places[start : start + width], kind="stable")
         self.claims.append(Claims(variables, np.ones((width, 2), bool)))
         xp, radius = self.device.xp, radius * (1 + 2 * ROUGHNESS * start)
-        if self.slacks:
-            radius += self.slack(self.device.arange(width))
+        if self.passed:
+            radius += self.passed.bound()
         return replace(z, low=xp.maximum(z.low, z.centre - radius), high=xp.minimum(z.high, z.centre + radius))
 
     def relu(self, z: Zonotope, start: int) -> Zonotope:
@@ -142,9 +135,9 @@ class Folder:
         low, high = ends[None, :, 0], -ends[None, :, 1]
         slope, intercept = chords(low, high)
         centre, length = slope * z.centre + intercept / 2, intercept[:, unstable] / 2
-        if self.slacks:
+        if self.passed:
             length += slope[:, unstable] * rows.slack
-            self.passing[max(self.slacks)] = device.floats(low >= 0)
+            self.passed.stop(low < 0)
         self.workers.map(lambda chunk: xp.multiply(chunk, slope, out=chunk), [*z.generators.values()])
         generators = z.generators | along_axes(device, self.network.size, len(ends), unstable, length)
         if len(unstable):
@@ -156,9 +149,12 @@ class Folder:
         """Returns better ends for these neurons, and the rows of those that stay unstable."""
         xp, radius = self.device.xp, z.radius(self.workers)
         ends = xp.stack([z.centre[0] - radius, -z.centre[0] - radius], 1)[columns]
-        if (slack := self.slack(columns)) is not None:
+        noise, slack = ROUGHNESS * start * 2 * radius[columns, None], None
+        if self.passed:  # a rough slack will do for a ReLU that is stable even so
+            slack = self.passed.bound()[columns]
+            close = (ends - noise < slack[:, None]).all(1)
+            slack[close] = self.passed.of(columns[close])
             ends -= slack[:, None]
-        noise = ROUGHNESS * start * 2 * radius[columns, None]
         unsettled = (xp.maximum(ends - noise, old) < 0).all(1)
         rows = self.rows(z, columns[unsettled], None if slack is None else slack[unsettled])
         sloped, slopes = old > xp.inf, None
