@@ -52,7 +52,7 @@ class Summer:
             if frame.curve is not None and block < before and block not in tangents:
                 _ = frame.curve.gaps  # before the threads need them
         tables = slope_table(system, step.slopes, count, rule), tangents, offsets
-        size = max(CHUNK_SUMS, CHUNK_ENTRIES // max(1, *map(len, system.variables[:before])))
+        size = max(CHUNK_SUMS, CHUNK_ENTRIES // max(1, *map(len, system.variables[: before + 1])))
         if not isinstance(system.arithmetic.place(np.zeros(0)), np.ndarray):
             size *= GPU_CHUNKS
         chunks = slices(len(node), size)

@@ -1,3 +1,6 @@
+import tracemalloc
+
+import numpy as np
 import pytest
 
 from tests.certificates import (
@@ -20,6 +23,7 @@ from tests.certificates import (
     table,
     y,
 )
+from tests.checker.curves.functions import A, chain, problem, replayed
 
 TOO_LOW = "not contradictory"
 NEGATIVE = instance(RAMP, y("<=", "-0.25"))  # needs a slope below 1/4
@@ -191,3 +195,16 @@ def test_tighten_accepts(problem, steps):
 @pytest.mark.parametrize(("problem", "steps", "node", "rule", "reason"), **table(NOT_TIGHTENED))
 def test_tighten_rejects(problem, steps, node, rule, reason):
     assert_rejected(check(problem, steps), node, rule, reason)
+
+
+def test_bounding_a_wide_block_after_narrow_ones_takes_no_square_of_memory():
+    width = 4000
+    graph = chain((np.ones((width, 2)), np.zeros(width), A.RELU), (np.ones((1, width)), [0]))
+    step = batch([0], tighten=[bounds(2 + np.arange(width), np.ones((width, 2)))])
+    tracemalloc.start()
+    try:
+        replayed(problem(graph, [(-1, 1)] * 2, ">=", 0), [step])
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 2 * width**2  # a quarter of a square matrix of floats
