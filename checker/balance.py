@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from checker.errors import Rejected
+from checker.errors import InputError, Rejected
 from checker.graph import Activation, Block, Graph
 from checker.linear import Scale, Sparse
 from checker.readers.constants import multiply
@@ -20,7 +20,10 @@ def balanced(graph: Graph, exponents: Sequence[int]) -> Graph:
         raise Rejected("balance", f"the model has {len(products)} blocks of products, not {len(exponents)}")
     blocks = list(graph.blocks)
     for k, exponent in zip(products, exponents, strict=True):
-        blocks[k] = rescaled(blocks[k], exponent) if exponent else blocks[k]
+        try:
+            blocks[k] = rescaled(blocks[k], exponent) if exponent else blocks[k]
+        except InputError as error:  # the certificate is at fault, not the model
+            raise Rejected("balance", f"the operands of {blocks[k].name!r} cannot be rescaled: {error}") from None
     return replace(graph, blocks=tuple(blocks))
 
 

@@ -123,3 +123,8 @@ def test_other_operands_take_only_zero(graph):
     assert balanced(graph, [0]).blocks == graph.blocks
     with pytest.raises(Rejected, match="not plain copies"):
         balanced(graph, [1])
+
+
+def test_a_balance_that_overflows_a_weight_is_rejected():
+    with pytest.raises(Rejected, match="cannot be rescaled"):
+        balanced(product_of(replace(SCALED, weights=np.array([1e300, 1]))), [100])
