@@ -17,6 +17,7 @@ from checker.devices import placer
 from checker.errors import InputError, Rejected
 from checker.float32.stated import raised
 from checker.header import File, Header, ModelFile
+from checker.line_ends import blaming_line_ends, difference
 from checker.problem import Problem
 from checker.rational import Rational
 from checker.readers.files import open_binary, reading
@@ -103,14 +104,15 @@ class Check:
     def __init__(self, header: Header, files: Files, property_path: Path, pool: Workers, place: Placer) -> None:
         property = read_property(property_path)
         if property.sha256 != header.property.sha256:
-            reason = f"the certificate is about another property than {property_path}: the SHA-256 differs"
-            raise Rejected("hash", reason)
+            how = difference(property_path, header.property.sha256)
+            raise Rejected("hash", f"the certificate is about another property than {property_path}: {how}")
         if [file.network for file in header.models] != [*dict.fromkeys(file_names(property))]:
             raise Rejected("hash", f"the certificate lists other networks than those of {property_path}")
         paths, recorded = by_network(files, property), {file.network: file for file in header.models}
-        models = read_models(paths, property, header.outputs)
-        for name, model in zip(file_names(property), models, strict=True):
-            require_same(recorded[name], model, paths[name])
+        with blaming_line_ends(paths, recorded):
+            models = read_models(paths, property, header.outputs)
+            for name, model in zip(file_names(property), models, strict=True):
+                require_same(recorded[name], model, paths[name])
         if header.semantics == "real" and (property.semantics == "float32" or header.errors):
             raise Rejected("semantics", "the certificate is over the reals, and the query or its errors are in float32")
         try:

@@ -10,6 +10,7 @@ from io import BufferedIOBase, BytesIO
 from pathlib import Path
 
 from checker.errors import InputError
+from checker.readers.lfs import refuse_pointer
 
 MAX_BYTES = 2**31  # of one file, unpacked
 PIECE = 2**20
@@ -27,6 +28,7 @@ def reading(path: Path) -> Iterator[None]:
 def open_binary(path: Path) -> BufferedIOBase:
     """A stream of the unpacked bytes. Damage shows only as it is read, so read it inside `reading(path)`."""
     with reading(path):
+        refuse_pointer(path)
         return gzip.open(path) if path.name.endswith(".gz") else path.open("rb")
 
 
