@@ -63,7 +63,7 @@ def counted(proto: NodeProto, operands: Sequence[Run], result: Tensor) -> Count:
     """Of a linear operator's result. The operands are those that are given, in order."""
     name, counts, sizes = proto.op_type, [run.count for run in operands], [run.size for run in operands]
     if name in MOVES:
-        return reduce(operator.or_, counts, scales(proto))
+        return reduce(operator.or_, (run.count for run in operands if run.size.dtype.kind == "f"), scales(proto))
     if name in SUMS:
         return reduce(operator.add, counts) * (QUOTIENT if name == "Mean" else Count())
     if name == "Scaler":

@@ -66,7 +66,7 @@ CASES = {
     "Clip": unary("Clip", -0.5, 0.7),
     "Cast": unary("Cast", to=1),
     "Gather": unary("Gather", [2, 0], axis=2),
-    "Slice": unary("Slice", [1], [2], [1]),
+    "Slice": lambda net, x: net.op("Mul", net.op("Slice", x, [1], [2**62], [1]), 1e18),
     "Unsqueeze": unary("Unsqueeze", [0]),
     "Pad": unary("Pad", [0, 0, 1, 0, 0, 0, 0, 1], -0.3),
     "Resize": unary("Resize", None, [1.0, 1.0, 2.0, 2.0]),
