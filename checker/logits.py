@@ -29,6 +29,8 @@ def by_logits(model: Model, formula: Formula) -> Graph:
     softmaxes = [end for end in ends if end and kind(end) in ("Softmax", "LogSoftmax")]
     if len(softmaxes) < len(ends):
         return _two_classes(model.graph)
+    if {end.input[0] for end in softmaxes} & {tensor.name for tensor in model.proto.graph.initializer}:
+        return model.graph  # a weight cannot be chosen as an output
     graph, rows = _before_softmax(model, softmaxes)
     return graph if all(len({rows[output] for output in atom.outputs}) == 1 for atom in atoms) else model.graph
 
