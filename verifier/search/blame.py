@@ -11,6 +11,8 @@ from verifier.theory.unfolded import OperatorNetwork
 NEURON_WEIGHT = 0.5  # of a neuron's error against an input's blame. An input split also tightens all hidden bounds.
 UNDEFINED = 1e25  # the error of a neuron that may be outside its domain
 FINEST = 1e-12  # of the widths that are split
+PATIENCE = 5  # rounds in which no neuron had an error, before any loose one is split
+CLEAR = 100  # margins below 0, from which a bound is no near tie
 S_SHAPED = Activation.SIGMOID, Activation.ERF, Activation.CUBE
 STEPS = Activation.SIGN, Activation.FLOOR  # their jumps are split at the integers that copy them
 
@@ -21,6 +23,8 @@ def split_by_blame(network: OperatorNetwork, bounded: Bounded, errors: Array, no
     scores = NEURON_WEIGHT * on_variables(network, errors[nodes]) * (errors[nodes].sum(1) < UNDEFINED)[:, None]
     low, high = bounded.domains.low[nodes], bounded.domains.high[nodes]
     if bounded.swept is not None and len(bounded.swept.inputs):
+        if any(layer.activation in STEPS for layer in network.layers):
+            scores[:, network.inputs :] += on_jumps(network, errors[nodes], (high - low)[:, network.inputs :])
         inputs = bounded.swept.inputs[:, nodes]
         before = 2 * bounded.boxes.radius[nodes % len(bounded.boxes.radius), inputs]
         unclipped = (high[each, inputs] - low[each, inputs]) / (before + 1e-30)
@@ -36,13 +40,21 @@ def divisible(low: Array, high: Array) -> Array:
 
 
 def blamable(bounded: Bounded, errors: Array) -> Array:
-    """Without a bound, the first neurons that may be outside their domains are at fault. At a point, nothing is."""
+    """Without a bound, the first neurons that may be outside their domains are at fault.
+
+    No split helps at a point, or where the model is seen to be undefined.
+    """
     low, high, inputs = bounded.domains.low, bounded.domains.high, bounded.boxes.centre.shape[1]
     unbounded = ~(abs(bounded.bound.value) < math.inf)
+    # Atoms that face each other can cancel in the best mix. No neuron then has an error, yet a split of one may help.
+    blind = (bounded.domains.stalls >= PATIENCE) & (-bounded.bound.value > CLEAR * bounded.margin)
+    if blind.any():
+        errors += bounded.boxes.intercept * (blind & ~(errors.sum(1) > bounded.margin))[:, None]
     if unbounded.any():
         first = ~(bounded.boxes.intercept < math.inf) & ((high - low)[:, inputs:] < math.inf)
         errors[unbounded] = 0
-        errors[unbounded[:, None] & first] = UNDEFINED
+        curable = unbounded if bounded.swept is None else unbounded & ~bounded.swept.undefined
+        errors[curable[:, None] & first] = UNDEFINED
     return errors * divisible(low[:, :inputs], high[:, :inputs]).any(1)[:, None]
 
 
@@ -59,6 +71,14 @@ def on_variables(network: OperatorNetwork, errors: Array) -> Array:
         if layer.activation is Activation.PRODUCT or layer.activation in STEPS:
             scores[:, layer.span] = 0
     return scores
+
+
+def on_jumps(network: OperatorNetwork, errors: Array, widths: Array) -> Array:
+    """Input splits never get rid of a jump. So the fewer are left, the more of a node's error goes to each."""
+    xp, whole = network.device.xp, network.among(lambda layer: layer.activation is Activation.INTEGER)
+    jumps = xp.where(network.device.array(whole) & (widths < math.inf), widths, 0)
+    share = errors.sum(1) / jumps.sum(1).clip(min=1)
+    return (jumps > 0) * xp.where(errors.sum(1) < UNDEFINED, 2 * share, 0)[:, None]
 
 
 def on_inputs(network: OperatorNetwork, swept: Sweep, errors: Array) -> Array:

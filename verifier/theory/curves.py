@@ -13,6 +13,7 @@ from checker.graph import Activation, Array
 
 LINEAR = Activation.IDENTITY, Activation.INTEGER
 SIGN_WIDTH = 0.1  # of the smooth step that stands in for Sign, relative to the mean size of its operands
+FAINTEST = -50  # the logarithm of the least slope that the attack is shown
 ERF_SERIES = 1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592  # Abramowitz and Stegun, 7.1.26
 
 
@@ -141,4 +142,6 @@ def pulled_back(activation: Activation, z: Array, c: Array, xp: ModuleType = np)
     if activation is Activation.SIGN:
         scale = SIGN_WIDTH * abs(z).mean(1)[:, None] + 1e-30
         return c / (scale + z * z / scale)
+    if activation is Activation.EXP:  # a saturated softmax still has a direction
+        return c * xp.exp(z.clip(min=FAINTEST))
     return c if activation in LINEAR or activation is Activation.FLOOR else c * CURVES[activation].derivative(xp, z)

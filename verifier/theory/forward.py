@@ -4,14 +4,16 @@ A form is a centre, a few generators and a remainder. So a node costs a forward 
 back-substitution costs a backward pass for each neuron: the way to go when few inputs vary.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from checker.arrays import host
 from checker.graph import Activation, Array
+from checker.readers.pruning import PARTIAL
 from verifier.device import Device
-from verifier.theory.curves import LINEAR, halves
+from verifier.theory.curves import CURVES, LINEAR, halves
 from verifier.theory.envelope import band
 from verifier.theory.floats import FloatBlock, FloatGraph
 
@@ -39,6 +41,7 @@ class Sweep:
     generators: np.ndarray  # [generators, nodes]: the variable of each, the inputs first
     inputs: Array  # [generators, nodes]: those that are inputs
     spreads: dict[int, Array]  # for each nonlinear block, [inputs, nodes, width]: how far each of those moves its z
+    undefined: Array  # [nodes]: where the inputs' box is seen to reach outside a curve's domain
 
 
 def sweep(floats: FloatGraph, low: Array, high: Array, inputs: int, errors: int) -> Sweep:
@@ -49,6 +52,7 @@ def sweep(floats: FloatGraph, low: Array, high: Array, inputs: int, errors: int)
         device, Forms((x_low + x_high) / 2, x_low * 0, x_low, x_high), (x_high - x_low) / 2, 0, inputs
     )
     live, named, spreads, count = {0: forms}, [host(varied)], {}, len(varied)
+    undefined = device.zeros(len(low)) > 0
     for k, block in enumerate(floats.blocks[1:], 1):
         z, span = image(device, block, live), slice(starts[k], starts[k + 1])
         live = {source: forms for source, forms in live.items() if floats.last_reader.get(source, 0) > k}
@@ -67,10 +71,18 @@ def sweep(floats: FloatGraph, low: Array, high: Array, inputs: int, errors: int)
         live[k] = Forms(z.rows, z.rest, lo, hi)
         if block.activation not in LINEAR:
             spreads[k] = sizes[: len(varied)]
+            if block.activation in PARTIAL:
+                undefined |= outside(block.activation, centre, radius, spreads[k].sum(0))
             live[k], chosen = with_generators(device, *activated(device, block.activation, live[k]), count, errors)
             named.append(starts[k] + host(chosen))
             count += len(chosen)
-    return Sweep(np.concatenate(named), varied, spreads)
+    return Sweep(np.concatenate(named), varied, spreads, undefined)
+
+
+def outside(activation: Activation, centre: Array, radius: Array, by_inputs: Array) -> Array:
+    """At two corners of the inputs' box a form is within its errors of its ends, so z surely gets that far."""
+    reach = 2 * by_inputs - radius - CROSSING * (abs(centre) + radius)
+    return (~CURVES[activation].defined(centre - reach, centre + reach) & (radius < math.inf)).any(1)
 
 
 def image(device: Device, block: FloatBlock, sources: dict[int, Forms]) -> Forms:
