@@ -116,6 +116,23 @@ def test_a_property_that_has_become_easy_is_proved_afresh(tmp_path, monkeypatch)
     assert "fresh search" in easy.reuse and easy.statistics.leaves < hard.statistics.leaves / 10
 
 
+def test_one_that_has_not_is_only_tried_afresh(tmp_path, monkeypatch):
+    monkeypatch.setattr(attempt, "TRIAL", 0.3)
+    path, fresh = proved(files := shallow_files(tmp_path, 0.64), threads=1)
+    move_weights(files[0], 1e-5)
+    again = proved_again(files, path)
+    assert "still closed" in again.reuse and 0 < again.statistics.nodes < fresh.statistics.nodes / 2
+
+
+def test_a_tree_that_closes_with_much_to_spare_is_cut_short(tmp_path, monkeypatch):
+    monkeypatch.setattr(mending, "LARGE", 0)
+    path, hard = proved(files := shallow_files(tmp_path, 0.64), threads=1)
+    move_weights(files[0], 1e-5)
+    assert "to spare" not in proved_again(files, path).reuse
+    easy = proved_again(shallow_files(tmp_path, 0.5), path)
+    assert "to spare" in easy.reuse and easy.statistics.leaves < hard.statistics.leaves / 2
+
+
 def test_a_proof_that_no_longer_closes_gives_way_to_the_next_attempt(tmp_path, monkeypatch):
     plan = [Strategy(Rooting.FOLD, root_steps=10)]
     monkeypatch.setattr(solver, "plan", lambda *_: iter(plan))

@@ -52,6 +52,8 @@ def go_on(solver: Solver, old: OldProof, header: Header, strategies: list[Strate
     if not survey.steps:
         work.old, work.note = None, f"there was no tree yet, so the search went on with attempt {attempt + 1}"
         return None, attempt
+    if not survey.shaved_splits:  # a single layer has none, whatever its attempt allows
+        strategies = [replace(strategy, shave_splits=0) for strategy in strategies]
     if not same:
         if strategies[attempt].rooting is Rooting.FOLD and overlap(solver, survey) < LEAST_OVERLAP:
             raise Useless("other ReLUs are unstable than in the earlier proof")
@@ -60,15 +62,17 @@ def go_on(solver: Solver, old: OldProof, header: Header, strategies: list[Strate
             return proof, attempt
 
     mender = Mender(solver, old, survey, strategies[attempt], header)
-    work.note = "the earlier proof was not replayed to its end"
     tree = mender.mend()
     work.old, work.attempt, work.proof = None, attempt, mender.proof
     work.note = f"{counted(mender.held, 'leaf', 'leaves')} still closed, and {mender.failed:,} did not"
-    if mender.given_up or (tree is not None and not solver.search(tree, mender.root_seconds)):
+    work.note += "; the rest was searched afresh, since they closed with much to spare" * mender.cut_short
+    if tree is None:
+        return mender.proof, attempt
+    if mender.given_up or not solver.search(tree, mender.root_seconds):
         following = attempt if mender.patience() is not None else attempt + 1
         work.note += f"; the search then gave way to attempt {following + 1}"
         return None, following
-    return mender.proof if tree is None else solver.certify(tree), attempt
+    return solver.certify(tree), attempt
 
 
 def overlap(solver: Solver, survey: Survey) -> float:
@@ -87,11 +91,12 @@ def trial(solver: Solver, survey: Survey, header: Header, strategies: list[Strat
     """The plan's first attempts, as far as they cost little beside the replay."""
     budget = TRIAL * (survey.nodes + 2 * survey.shaved_splits)
     with suppress(Rejected, GiveUp):
-        for strategy in strategies:
+        for number, strategy in enumerate(strategies):
             cost, before = survey.root_cost(strategy, solver.problem.graph), solver.run.statistics.nodes
             if cost > budget:
                 break
-            if proof := solver.attempt(replace(strategy, patience=min(strategy.patience, budget / cost - 1)), header):
+            brief = replace(strategy, patience=min(strategy.patience, budget / cost - 1))
+            if proof := solver.attempt(number, brief, header):
                 return proof
             budget -= cost + solver.run.statistics.nodes - before
     return None

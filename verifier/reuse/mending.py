@@ -41,6 +41,8 @@ if TYPE_CHECKING:
 INSTALMENT = 8  # steps for each thread, between two looks at what has failed
 BACKLOG = 16  # rounds' worth of failed leaves, from which they are searched before the replay goes on
 SEARCH_PER_CHECK = 4  # about how much longer a root takes to find than to replay
+LARGE, SAMPLE = 2000, 32  # nodes of a tree that is sampled, and leaves of the sample
+TO_SPARE = 2  # times the leaves' spread, from which a new search takes less than the replay
 PATIENCE = 0.2  # of a root's cost
 FROM_THE_ROOT = Technique.LEARNING, Technique.RESTARTS, Technique.CUTS, Technique.MULTI_TREE, Technique.STRENGTHENING
 
@@ -61,6 +63,7 @@ class Mender:
         self.replayed = 0  # steps
         self.held = self.failed = 0  # of its leaves
         self.given_up = False  # whether the search has given way, in mid-replay
+        self.sampled = self.cut_short = False  # whether some leaves have been looked at, and made the rest needless
         self.root_seconds = 0.0  # roughly, that bounding this root afresh would take
 
     def mend(self) -> Tree | None:
@@ -71,6 +74,9 @@ class Mender:
                 self.check()
                 self.root = self.proof.check.replay.open.peek([0]) if self.proof.check.replay.open.holds([0]) else None
                 self.root_seconds = SEARCH_PER_CHECK * (self.run.clock.elapsed() - start)
+            if self.changed and not self.sampled and self.root is not None and self.slack_tree(group[0]):
+                self.cut_short = True
+                break
             if self.changed and isinstance(group[0], Shave | Fold):
                 group = self.adapted(group)
             for step in group:
@@ -86,6 +92,24 @@ class Mender:
         self.check()
         self.park_the_rest()
         return self.tree
+
+    def slack_tree(self, step: Step) -> bool:
+        """Whether the old tree is far deeper than it now has to be, going by the first step that has many leaves."""
+        if self.survey.nodes < LARGE or self.survey.trunk or not isinstance(step, Batch) or not step.refute:
+            return False
+        going_on = [indices(part) for part in (step.stay, step.split and step.split.nodes) if part]
+        leaves = np.isin(indices(step.refute.nodes), np.concatenate([np.zeros(0, int), *going_on]), invert=True)
+        if leaves.sum() < SAMPLE:
+            return False
+        self.check()
+        self.sampled, replay = True, self.proof.check.replay
+        if replay.theory.packed.curved or not replay.open.holds(node_ids(step)):
+            return False
+        values = self.adapter.rows(replay).least(step.refute, replay.open.peek(node_ids(step)))[0][leaves]
+        low, high = np.quantile(
+            values, [0.05, 0.5]
+        )  # the old search stopped as soon as it could, so the least was near 0
+        return bool(low > TO_SPARE * (high - low))
 
     def adapted(self, group: list[Step]) -> list[Step]:
         self.check()
@@ -133,7 +157,9 @@ class Mender:
         domains = tree.returned(replay.open.peek(nodes), np.concatenate(replay.theory.packed.variables))
         if not tree.network.bent:
             domains = started(tree.network, tree.goals, domains, sums, failed)
-        tree.frontier.push(domains.to(tree.network.device))
+        share = np.full(len(nodes), 2 / (self.survey.nodes + 2), np.float32)  # of an average leaf
+        tree.frontier.push(replace(domains, share=share).to(tree.network.device))
+        tree.closed_share -= float(share.sum())
         self.failed += len(failed)
 
     def fails(self, node: int) -> bool:
@@ -153,13 +179,14 @@ class Mender:
         if not rest and not trunk:
             return
         tree, variables = self.planted(), np.concatenate(replay.theory.packed.variables)
-        shares = np.array([self.survey.open.get(node, 0.0) for node in rest], np.float32)
+        unknown = 1 / max(len(rest), 1) if self.cut_short else 0.0
+        shares = np.array([self.survey.open.get(node, unknown) for node in rest], np.float32)
         for part in slices(len(rest), self.run.workers.count * tree.batch_size):
             tree.parked.push(replace(tree.returned(replay.open.peek(rest[part]), variables), share=shares[part]))
-        tree.closed_share = 1 - float(shares.sum())
+        tree.closed_share -= float(shares.sum())
         if not tree.frontier:
             tree.unpark()
-        self.failed += sum(node not in self.survey.open for node in rest)
+        self.failed += sum(node in replay.unrefuted for node in rest)
 
     def planted(self) -> Tree:
         if self.tree is None:
@@ -171,6 +198,7 @@ class Mender:
                 enabled = tuple(each for each in run.options.enable if each not in disabled)
                 tree.scheduler = Scheduler(tree, replace(run.options, enable=enabled, disable=disabled), solver.plugins)
             tree.next_id, tree.trunk, tree.cold = self.survey.last_id + 1, self.survey.trunk, False
+            tree.closed_share = 1.0
             tree.gaps = [math.inf]  # the gaps of scattered leaves say nothing of the trend
             tree.root_cost = self.survey.root_cost(strategy, solver.problem.graph)
             if solver.device.xp is not np:

@@ -69,8 +69,10 @@ class FloatRows:
                 network = network.with_layer(variables[k], rows, block.activation)
         return replace(network, outputs=rows)
 
-    def least(self, step: PackedRefute, nodes: Nodes, watched: np.ndarray) -> tuple[np.ndarray, ...]:
-        """For each sum: its node's place, its least value less room for rounding, and how fast that grows as the box
+    def least(
+        self, step: PackedRefute, nodes: Nodes, watched: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For each sum: its least value less room for rounding, and how fast that grows as the box
         of its node's watched variable leaves 0 behind. This is what the checker will find, at a fraction of the cost.
         """
         system, place = self.system, unpack_indices(step.nodes, len(nodes.ids))
@@ -80,7 +82,7 @@ class FloatRows:
             slope_table(system, step.slopes, count, "refute"),
             offset_table(system, step.offsets, count, "refute"),
         )
-        watch, pace = system.locate(watched[place], "shave"), np.zeros(count)
+        watch, pace = {} if watched is None else system.locate(watched[place], "shave"), np.zeros(count)
         value, pending = np.zeros(count), defaultdict[int, list[np.ndarray]](list)
 
         def pass_on(block: FloatBlock, y: np.ndarray) -> np.ndarray:
@@ -122,4 +124,4 @@ class FloatRows:
             if k in watch:
                 active = np.broadcast_to(low, c.shape)[watch[k]] >= 0
                 pace[watch[k][0]] = np.where(active, left[watch[k]], y[watch[k]])
-        return place, value, pace
+        return value, pace

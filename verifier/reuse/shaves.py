@@ -67,7 +67,8 @@ def moved(group: list[Step], replay: Replay, rows: FloatRows, workers: Workers) 
     variables = np.concatenate([indices(step.variables) for step in shaves])
     room, own_rows = np.full(bounds, np.inf), not any(len(indices(step.atoms)) for step, _ in refutations)
     found = workers.map(lambda task: rows.least(*task, variables[task[1].lemmas]), refutations)
-    for (_, nodes), (place, value, pace) in zip(refutations, found, strict=True):
+    for (sums, nodes), (value, pace) in zip(refutations, found, strict=True):
+        place = indices(sums.nodes)
         known = (pace > 0) & ~nodes.empty()[place]
         np.minimum.at(room, nodes.lemmas[place[known]], (value / pace)[known])
     width, padded = np.concatenate(widths, 1)

@@ -1,7 +1,7 @@
 """A first reading of an earlier proof, with no arithmetic: its size, its ids, and which attempt made it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -106,7 +106,6 @@ class Survey:
         """Of bounding the root afresh, going by the ReLUs that were unstable."""
         neurons = int((self.unstable >= graph.inputs).sum()) or int(graph.starts[-1]) - graph.inputs
         sizes = Network(Device(), np.arange(graph.inputs + neurons), graph.inputs)
-        strategy = strategy if self.shaved_splits else replace(strategy, shave_splits=0)  # there was nothing to shave
         return root_cost(strategy, Root(sizes, None, None, None))
 
     def attempt(self, strategies: list[Strategy], inputs: int) -> int:

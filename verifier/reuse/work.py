@@ -32,14 +32,18 @@ class Work:
         except Useless as error:
             return Work(partial, note=f"nothing was reused: {error}")
         marker = old and old.marker
-        return Work(partial, old, standing=Standing(marker.closed, marker.gap) if marker else Standing())
+        note = "the run ended before the earlier proof was replayed" if old else None
+        return Work(partial, old, note, standing=Standing(marker.closed, marker.gap) if marker else Standing())
 
-    def begin(self, attempt: int) -> None:
+    def begin(self, attempt: int, proof: Proof | None = None) -> None:
         """The last attempt's tree is given up. Its gap is still the best that is known."""
-        self.attempt, self.proof, self.standing = attempt, None, Standing(gap=self.standing.gap)
+        if self.old is None:
+            self.attempt, self.proof, self.standing = attempt, proof, Standing(gap=self.standing.gap)
 
     def note_round(self, closed: float | None, gap: float, parked: bool) -> None:
         """None says that no node is open. Parked nodes have no bounds yet, and are as far off as they were."""
+        if self.old is not None:
+            return
         known = [each for each in (gap, self.standing.gap if parked else None) if each is not None and each < math.inf]
         if closed is None:
             self.standing = Standing(1.0)

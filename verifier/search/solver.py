@@ -83,39 +83,42 @@ class Solver:
             if proof is not None:
                 return proof
         pending = strategies[first:][::-1]
+        run.work.begin(first)
         while pending:
-            run.work.begin(strategies.index(planned := pending.pop()))
+            number = strategies.index(planned := pending.pop())
             strategy = replace(planned, caution=caution)
             try:
-                if proof := self.attempt(strategy, header):
+                if proof := self.attempt(number, strategy, header):
                     return proof
+                run.work.begin(number + 1)
             except Rejected as error:  # a shaved bound did not check
                 pending += [planned] if caution == 1 else []
-                failure, caution = error, CAUTION
+                failure, caution = error.with_traceback(None), CAUTION
+                run.work.begin(number)
             except GiveUp as error:
                 pending = [
                     other for other in pending if other.rooting is not strategy.rooting and not run.judge.witness
                 ]
-                failure = error
+                failure = GiveUp(str(error))  # without the traceback, which holds the tree
         raise failure
 
-    def attempt(self, strategy: Strategy, header: Header) -> Proof | None:
+    def attempt(self, number: int, strategy: Strategy, header: Header) -> Proof | None:
         """None if it gives way. A round that runs out of memory shrinks by itself; anything else starts again."""
         run = self.run
         while True:
             try:
                 start = run.clock.elapsed()
                 tree = self.plant(strategy, Proof(run.subject, header, run.workers))
-                run.work.proof = tree.proof
+                run.work.begin(number, tree.proof)
                 if self.search(tree, run.clock.elapsed() - start):
                     return self.certify(tree)
-                self.groups = tree.network.tiled().groups
+                self.groups, tree.scheduler = tree.network.tiled().groups, None  # or the two keep each other alive
                 return None
             except exhaustion():
                 if not thin_out(run.workers) and self.device.xp is np:
                     raise GiveUp(OUT_OF_MEMORY) from None
             self.device, self.gpu_due = Device(), math.inf
-            gc.collect()  # a tree and its scheduler refer to each other
+            gc.collect()
 
     def find_input(self) -> Rational | None:
         from verifier.search.region import find_input  # most runs never need HiGHS
