@@ -91,6 +91,8 @@ def test_what_was_closed_before_the_memory_ran_out_is_kept(tmp_path, monkeypatch
     with monkeypatch.context() as patch:
         failing(patch, tree, "expand", lambda call, *_: call > 8)
         result = verify(*files, save_partial=tmp_path / "partial.json", options=ONE_THREAD)
+        again = verify(*files, reuse=result.partial, save_partial=result.partial, options=ONE_THREAD)
+    assert again.standing.closed == pytest.approx(result.standing.closed)
     assert result.reason == OUT_OF_MEMORY and result.standing.closed > 0
     assert "still closed" in proved_again(files, result.partial).reuse
 

@@ -29,15 +29,17 @@ Ending = tuple[Proof | None, int]  # a proof that the checker has replayed; or n
 
 
 def reuse(solver: Solver, old: OldProof, header: Header, strategies: list[Strategy]) -> Ending:
-    work = solver.run.work
     try:
         return go_on(solver, old, header, strategies)
     except (Useless, GiveUp) as error:
-        work.discard(str(error))
+        reason = str(error)
     except Rejected as error:
-        work.discard(f"the earlier proof does not fit: {error}")
+        reason = f"the earlier proof does not fit: {error}"
     except exhaustion():
-        work.discard(OUT_OF_MEMORY)
+        reason = OUT_OF_MEMORY
+    if reason == OUT_OF_MEMORY and old.marker and old.about_same_files(header):
+        raise GiveUp(reason)  # a fresh start would come to the same point, and lose what is proved
+    solver.run.work.discard(reason)
     return None, 0
 
 
@@ -47,8 +49,8 @@ def go_on(solver: Solver, old: OldProof, header: Header, strategies: list[Strate
         raise Useless("the earlier proof has another claim, other semantics or another scaling of products")
     survey = Survey.of(old.steps(), run.clock)
     attempt = survey.attempt(strategies, solver.problem.graph.inputs)
-    if same and old.marker and old.marker.attempt is not None:
-        attempt = min(old.marker.attempt, len(strategies) - 1)
+    if same and old.marker and old.marker.attempt is not None and old.marker.attempt < len(strategies):
+        attempt = old.marker.attempt
     if not survey.steps:
         work.old, work.note = None, f"there was no tree yet, so the search went on with attempt {attempt + 1}"
         return None, attempt

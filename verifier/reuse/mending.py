@@ -85,7 +85,8 @@ class Mender:
                 self.check()
             if (tree := self.tree) and len(tree.frontier) > BACKLOG * self.run.workers.count * tree.batch_size:
                 self.check()
-                self.given_up = not self.solver.search(tree, self.root_seconds)
+                scheduler = tree.scheduler  # which a search's end would take away
+                self.given_up, tree.scheduler = not self.solver.search(tree, self.root_seconds), scheduler
                 if self.given_up:
                     return tree
                 catch_up(self.run, self.proof, self.replayed / self.survey.steps)
@@ -106,9 +107,7 @@ class Mender:
         if replay.theory.packed.curved or not replay.open.holds(node_ids(step)):
             return False
         values = self.adapter.rows(replay).least(step.refute, replay.open.peek(node_ids(step)))[0][leaves]
-        low, high = np.quantile(
-            values, [0.05, 0.5]
-        )  # the old search stopped as soon as it could, so the least was near 0
+        low, high = np.quantile(values, [0.05, 0.5])  # the old search closed its worst leaves only just
         return bool(low > TO_SPARE * (high - low))
 
     def adapted(self, group: list[Step]) -> list[Step]:
@@ -170,14 +169,14 @@ class Mender:
 
     def park_the_rest(self) -> None:
         """The open nodes that have no multipliers: a partial proof's frontier, and leaves that were empty."""
-        replay, trunk = self.proof.check.replay, self.survey.trunk
-        unproved = [lemma for lemma, count in replay.theory.lemmas.open.items() if count and lemma != NO_LEMMA]
-        if unproved := [lemma for lemma in unproved if lemma != trunk]:
+        counts, trunk = self.proof.check.replay.theory.lemmas.open, self.survey.trunk
+        if unproved := [lemma for lemma, count in counts.items() if count and lemma not in (NO_LEMMA, trunk)]:
             self.proof.add(lemmas.forget(np.array(unproved)))
         waiting = set(self.tree.frontier.ids()) if self.tree else set()
         rest = sorted(node for node in catch_up(self.run, self.proof) if node not in waiting and (node or not trunk))
         if not rest and not trunk:
             return
+        replay = self.proof.check.replay
         tree, variables = self.planted(), np.concatenate(replay.theory.packed.variables)
         unknown = 1 / max(len(rest), 1) if self.cut_short else 0.0
         shares = np.array([self.survey.open.get(node, unknown) for node in rest], np.float32)

@@ -112,13 +112,13 @@ class Solver:
                 run.work.begin(number, tree.proof)
                 if self.search(tree, run.clock.elapsed() - start):
                     return self.certify(tree)
-                self.groups, tree.scheduler = tree.network.tiled().groups, None  # or the two keep each other alive
+                self.groups = tree.network.tiled().groups
                 return None
             except exhaustion():
                 if not thin_out(run.workers) and self.device.xp is np:
                     raise GiveUp(OUT_OF_MEMORY) from None
             self.device, self.gpu_due = Device(), math.inf
-            gc.collect()
+            gc.collect()  # a tree and its scheduler keep each other alive
 
     def find_input(self) -> Rational | None:
         from verifier.search.region import find_input  # most runs never need HiGHS
