@@ -16,7 +16,7 @@ from checker.report import Outcome
 from checker.workers import workers
 from verifier.attack.gather import MOST, gather, save
 from verifier.attack.judge import Judge, Violated
-from verifier.clock import Clock, GiveUp, Timeout
+from verifier.clock import ROUNDED, Clock, GiveUp, Timeout
 from verifier.export import Sources, as_files
 from verifier.files import file_path, writing
 from verifier.memory import OUT_OF_MEMORY, exhaustion
@@ -72,7 +72,8 @@ def verify(
         raise InputError(f"the number of counterexamples must be from 1 to {MOST:,}, and is {counterexamples!r}")
     query = read_property(property)
     with as_files(model, query, proof, save_model, example) as paths:
-        subject = Subject(Problem.read(paths, query, outputs, options.semantics), paths, property, proof, outputs)
+        problem = Problem.read(paths, query, outputs, options.semantics, options.errors)
+        subject = Subject(problem, paths, property, proof, outputs)
         taken = subject.files()
         earlier = [] if reuse is None else [Path(reuse)]  # only a proof may take its place
         for what, path, more in (
@@ -106,7 +107,7 @@ def verify_subject(
 
     def finished(result: Result) -> Result:
         statistics.search_seconds = clock.elapsed() - statistics.read_seconds - statistics.check_seconds
-        return replace(result, semantics=subject.problem.semantics, reuse=work.note)
+        return replace(result, semantics=subject.problem.semantics, errors=subject.problem.errors, reuse=work.note)
 
     with workers(options.threads, clock.check) as pool, np.errstate(all="ignore"):
         subject = replace(subject, problem=subject.problem.balanced(balance(subject.problem)))
@@ -148,13 +149,14 @@ def decide(run: Run) -> tuple[Result, Proof | None]:
     except Violated:
         pass
     except Timeout:
-        result = replace(result, verdict=Verdict.TIMEOUT)
+        result = replace(result, reason=ROUNDED) if run.judge.undecidable else replace(result, verdict=Verdict.TIMEOUT)
     except GiveUp as error:
         result = replace(result, reason=str(error))
     except exhaustion():
         result = replace(result, reason=OUT_OF_MEMORY)
     except Rejected as error:
-        result = replace(result, reason=f"the checker rejected the proof: {error}")
+        reason = error.reason if error.rule == "overflow" else f"the checker rejected the proof: {error}"
+        result = replace(result, reason=reason)
     witness = run.judge.witness
     if witness is None:
         return result, proof

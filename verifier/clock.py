@@ -8,6 +8,9 @@ class Timeout(Exception):
     """The time is up."""
 
 
+ROUNDED = "the property is within float32's rounding of being violated, and no input was found that violates it"
+
+
 class GiveUp(Exception):
     """The search cannot decide the property. The message says why, to the user."""
 

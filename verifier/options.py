@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Literal
 
 from checker.errors import InputError
+from checker.float32.stated import Errors, Stated
 from checker.report import Semantics
 
 Device = Literal["auto", "cpu", "cuda"]
@@ -41,6 +42,7 @@ class Options:
     device: Device = "auto"
     threads: int | None = None  # None uses every core
     semantics: Semantics = "real"  # a VNN-LIB 2.0 query about float32 gets that whatever this says
+    stated_errors: tuple[tuple[str, float, float], ...] = ()  # each a function, then its absolute and relative error
     workers: int | None = None  # processes of a local cluster
     scheduler: str | None = None  # the address of a Dask cluster to join
     seed: int = 0
@@ -56,8 +58,13 @@ class Options:
         """Techniques may be given as any list of names, which is how they come back from JSON."""
         for switch in "enable", "disable":
             object.__setattr__(self, switch, techniques(getattr(self, switch)))
+        object.__setattr__(self, "stated_errors", tuple(map(tuple, self.stated_errors)))
         if both := set(self.enable) & set(self.disable):
             raise InputError(f"{min(both)} is both enabled and disabled")
+
+    @property
+    def errors(self) -> Errors:
+        return {name: Stated(absolute, relative) for name, absolute, relative in self.stated_errors}
 
     def uses(self, technique: Technique, scheduled: bool) -> bool:
         return technique not in self.disable and (scheduled or technique in self.enable)

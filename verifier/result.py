@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from checker.errors import Exit
+from checker.float32.stated import Errors
 from checker.readers.networks import Declared, Network
 from checker.report import Semantics
 
@@ -74,6 +75,7 @@ class Result:
     certificate: Path | None = None  # where one was written
     statistics: Statistics = field(default_factory=Statistics)
     semantics: Semantics = "real"  # that the verdict is about
+    errors: Errors = field(default_factory=dict)  # in float32, those that it allows the model's functions
     counterexamples: dict[str, np.ndarray] = field(default_factory=dict, compare=False)  # each [found, *input's shape]
     reuse: str | None = None  # what became of the earlier proof
     standing: Standing | None = None  # without a verdict

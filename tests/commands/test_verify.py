@@ -57,6 +57,7 @@ def test_json():
     assert list(answer) == [
         "verdict",
         "semantics",
+        "errors",
         "empty_region",
         "reason",
         "certificate",

@@ -32,6 +32,15 @@ def add_options(parser: Parser, timeout_help: str) -> None:
         default="real",
         help="prove the property of the model as float32 arithmetic runs it, and not only over the reals",
     )
+    parser.add_argument(
+        "--stated-error",
+        type=_stated,
+        action="append",
+        dest="stated_errors",
+        default=[],
+        metavar="FUNCTION=ABSOLUTE,RELATIVE",
+        help="in float32, allow a function a larger error than docs/float32.md gives it, as in Tanh=1e-5,1e-6",
+    )
     cluster = parser.add_mutually_exclusive_group()
     cluster.add_argument("--workers", type=positive, metavar="N", help="share the work among N local processes")
     cluster.add_argument("--scheduler", metavar="ADDRESS", help="share the work among the workers of a Dask cluster")
@@ -74,6 +83,15 @@ def _seconds(text: str) -> float:
         if 0 < float(text) < math.inf:
             return float(text)
     raise argparse.ArgumentTypeError(f"{text!r} is not a positive, finite number of seconds")
+
+
+def _stated(text: str) -> tuple[str, float, float]:
+    name, _, numbers = text.partition("=")
+    try:
+        absolute, relative = map(float, numbers.split(","))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a function and two errors, as in Tanh=1e-5,1e-6") from None
+    return name.strip(), absolute, relative
 
 
 def _names(text: str) -> list[str]:

@@ -9,6 +9,7 @@ import numpy as np
 from onnx import numpy_helper
 
 from checker.command import counted
+from checker.float32.stated import scope
 from verifier.atomic import atomic_write
 from verifier.cli.display import percent
 from verifier.explanation import explanation
@@ -54,6 +55,7 @@ def as_json(result: Result) -> str:
         {
             "verdict": result.verdict,
             "semantics": result.semantics,
+            "errors": result.errors,
             "empty_region": result.empty_region,
             "reason": result.reason,
             "certificate": result.certificate and str(result.certificate),
@@ -96,6 +98,8 @@ def summary(result: Result, proof_wanted: bool, npz: str | None = None) -> str:
         lines.append(_standing(result.standing))
     if result.partial is not None:
         lines.append(f"partial proof: {result.partial}; give it to --reuse to go on")
+    if result.semantics == "float32":
+        lines += [f"{label}: {text}" for label, text in scope(result.errors)]
     if result.certificate is not None:
         lines.append(f"certificate: {result.certificate}")
     elif proof_wanted:

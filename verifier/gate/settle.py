@@ -63,7 +63,8 @@ def _replayed(check: Check, claim: Claim, certificate: Path) -> Witness | None:
     query = read_property(claim.property)
     if point is None or len(point) != query.formula.inputs:
         return None
-    problem = Problem.read(by_network(check.model(), query), query, check.outputs, check.options.semantics)
+    paths, options = by_network(check.model(), query), check.options
+    problem = Problem.read(paths, query, check.outputs, options.semantics, options.errors)
     judge = Judge(problem, Clock())
     with suppress(Violated, OverflowError):
         judge.replay(Rational.of_ratios(map(ratio, point)))

@@ -35,6 +35,7 @@ class Subject:
             format="nnproof",
             version=1,
             semantics=self.problem.semantics,
+            errors=dict(self.problem.errors),
             claim=claim,
             models=[
                 ModelFile(path=relative(self.models[name]), sha256=m.sha256, network=name, external_data=m.external)

@@ -17,7 +17,7 @@ from checker.rules import splits
 from checker.rules.written import exact_inputs
 from checker.theory import Theory
 from checker.witness import violates
-from verifier.clock import Clock, GiveUp
+from verifier.clock import ROUNDED, Clock, GiveUp
 from verifier.milp.backends import Backends
 from verifier.search.assistance import other_activations
 from verifier.search.disjunctions import Disjunctions
@@ -49,7 +49,9 @@ class Endgame:
         self.graph, self.formula = theory.problem.graph, theory.problem.formula
         self.disjunctions = Disjunctions(self.formula)
         self.solver = partial(solve_in_floats, Backends(solver, clock))
-        self.rational = all(term.error is None for block in self.graph.blocks for term in block.terms)
+        irrational = any(term.error is not None for block in self.graph.blocks for term in block.terms)
+        self.rational = not irrational and not self.graph.rounded  # whether the rows hold with no slack
+        self.tie = ROUNDED if self.graph.rounded else IRRATIONAL
 
     @cached_property
     def floats(self) -> Network[Floats]:
@@ -177,7 +179,7 @@ class Endgame:
             step = exact_refutation(self.theory, node, relaxation, solutions[-1].multipliers)
             if self.rational or accepted(self.theory, step, node):
                 return step
-            return self.any_split(node, unstable, weights, IRRATIONAL)
+            return self.any_split(node, unstable, weights, self.tie)
         values, x = relaxation.values(point), point[: self.graph.inputs]
         self.try_exact(x)
         gaps = relaxation.gaps(point, values)
@@ -188,7 +190,7 @@ class Endgame:
             return split
         # The point would survive every split that is left.
         raise Undecided(
-            "the input region is not empty" if self.theory.inputs_only else FOLDED if wrong.any() else IRRATIONAL
+            "the input region is not empty" if self.theory.inputs_only else FOLDED if wrong.any() else self.tie
         )
 
     def any_split(self, node: Nodes, unstable: np.ndarray, weights: np.ndarray, reason: str) -> Split | Cases:

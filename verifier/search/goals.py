@@ -95,8 +95,10 @@ class Goals:
                 device.xp.concatenate([device.zeros(len(atoms), sources.start), weight], 1),
             )
             weight[:, : network.inputs] += device.array(on_x[:, network.variables[: network.inputs]])
-        functions = Affine(sources, weight, device.array(on_y) @ outputs.bias + device.array(constant))
-        return atoms, Objective(functions, device.array(columns))
+        bias = device.array(on_y) @ outputs.bias + device.array(constant)
+        if outputs.slack is not None:
+            bias -= device.array(abs(on_y)) @ outputs.slack
+        return atoms, Objective(Affine(sources, weight, bias), device.array(columns))
 
     def most_violated(self, goal: Goal, x: np.ndarray, y: np.ndarray) -> int:
         """The unopened disjunction that this input and its outputs are furthest from meeting."""

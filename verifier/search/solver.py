@@ -12,9 +12,12 @@ from checker.errors import Rejected
 from checker.header import Header
 from checker.rational import Rational
 from checker.region import inhabits
+from checker.replay import located
+from checker.theory import Theory
 from verifier.attack.pgd import Attack
 from verifier.attack.pinned import run_pinned
-from verifier.clock import GiveUp
+from verifier.attack.slack import probe
+from verifier.clock import ROUNDED, GiveUp
 from verifier.device import Device, cuda, cuda_if_present
 from verifier.memory import OUT_OF_MEMORY, exhaustion, thin_out
 from verifier.plugins import Plugins
@@ -51,6 +54,7 @@ class Solver:
         self.floats, self.goals = FloatGraph(self.problem.graph, Device()), Goals(self.problem)
         self.top = Goal.of(self.problem.formula, frozenset([0]))
         self.attack = Attack(self.floats, self.goals, run.judge, run.clock, run.options.seed)
+        self.too_close = ROUNDED if self.problem.graph.rounded else TOO_CLOSE
         self.plugins = Plugins.of(run.options)
         self.groups: list[np.ndarray] | None = None  # of inputs, for tiles: one attempt finds them for the next
 
@@ -67,6 +71,9 @@ class Solver:
         else:
             run_pinned(self.attack, self.plugins.attack, self.top, point.nearest())
         header = run.subject.header("unsat", point=None if point is corner else spell_all(point))
+        if self.problem.graph.rounded:  # no search can help if the first boxes overflow
+            with located("root", 0):
+                Theory(self.problem).root()
         if readable(self.problem.graph) and not in_use(run):
             return self.by_lp(Proof(run.subject, header, run.workers))
         return self.by_search(header)
@@ -175,9 +182,11 @@ class Solver:
         run.report("search", len(tree.frontier) + len(tree.parked), tree.closed_share, 0 - gap)
         if leads:
             self.attack.follow(leads, tree.network.variables[: tree.network.inputs])
+        if self.problem.graph.rounded:
+            probe(self.floats, self.goals, run.judge, leads, tree.network.variables[: tree.network.inputs])
         self.invest(tree, before)
         if tree.stuck and tree.network.bent:
-            raise GiveUp(UNDEFINED if tree.gaps[-1] >= UNBOUNDED else TOO_CLOSE)
+            raise GiveUp(UNDEFINED if tree.gaps[-1] >= UNBOUNDED else self.too_close)
         if tree.stuck:
             close_by_lp(run, tree.proof, tree.stuck, tree.ids())
             tree.stuck = []
@@ -210,7 +219,7 @@ class Solver:
                 while tree.frontier:
                     self.advance(tree)
         if tree.network.bent:
-            raise GiveUp(TOO_CLOSE)
+            raise GiveUp(self.too_close)
         close_by_lp(run, proof, returned, tree.ids())
         self.still_open(tree)
         return proof

@@ -24,4 +24,6 @@ def narrow_first_layer(network: Network, low: Array, high: Array) -> None:
     xp, inputs, span, rows = network.device.xp, network.inputs, network.layers[0].span, network.layers[0].rows
     middle = (low[:, :inputs] + high[:, :inputs]) / 2 @ rows.weight.T + rows.bias
     spread = (high[:, :inputs] - low[:, :inputs]) / 2 @ abs(rows.weight).T
+    if (slack := network.layer_slack(0, low, high)) is not None:
+        spread += slack
     low[:, span], high[:, span] = xp.maximum(low[:, span], middle - spread), xp.minimum(high[:, span], middle + spread)

@@ -16,6 +16,7 @@ from verifier.device import Device
 from verifier.theory.curves import CURVES, LINEAR, halves
 from verifier.theory.envelope import band
 from verifier.theory.floats import FloatBlock, FloatGraph
+from verifier.theory.zonotope import slack
 
 CROSSING = 1e-4  # of the largest value in a block
 ROUNDING = 2e-6  # of a generator's largest entry: what the checker loses on each variable of a block
@@ -95,9 +96,11 @@ def image(device: Device, block: FloatBlock, sources: dict[int, Forms]) -> Forms
     middle = block.linear({k: (h.low + h.high) / 2 for k, h in read.items()}) + block.bias
     spread = block.linear({k: (h.high - h.low) / 2 for k, h in read.items()}, absolute=True)
     rows[: len(middle)] += block.bias
-    return Forms(
-        rows, block.linear({k: h.rest for k, h in read.items()}, absolute=True), middle - spread, middle + spread
-    )
+    rest = block.linear({k: h.rest for k, h in read.items()}, absolute=True)
+    if block.rounding:
+        rounding = slack(block, sources)
+        rest, spread = rest + rounding, spread + rounding
+    return Forms(rows, rest, middle - spread, middle + spread)
 
 
 def activated(device: Device, activation: Activation, z: Forms) -> tuple[Forms, Array]:
