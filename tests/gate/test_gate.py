@@ -173,6 +173,19 @@ def test_a_proof_over_the_reals_does_not_pass_for_float32():
     assert [(c.semantics, c.searched) for c in run_gate(manifest(check("safe"))).checks] == [("float32", False)]
 
 
+def test_a_proof_that_allows_smaller_errors_does_not_pass():
+    net = Net()
+    net.save("m.onnx", net.op("Tanh", net.input(1, 1)))
+    assert run_gate(manifest(check("safe"), semantics="float32")).checks[0].errors == {"Tanh": (1e-6, 1e-6)}
+    assert call("nnproof gate gate.toml --check-only --stated-error Tanh=1e-6,1e-5").returncode == 3
+    path = manifest(check("safe"), stated_errors={"Tanh": [1e-4, 1e-6], "Sigmoid": [1e-3, 1e-3]})
+    run = call("nnproof gate gate.toml --check-only --stated-error Tanh=1e-6,1e-6")
+    assert run.returncode == 3 and "allows Tanh an error of only" in run.stdout
+    for check_only in False, True:
+        assert run_gate(path, check_only=check_only).checks[0].errors == {"Tanh": (1e-4, 1e-6)}
+    assert run_gate(manifest(check("safe"), semantics="float32"), check_only=True).passed
+
+
 def test_a_model_that_is_safe_only_over_the_reals():
     net = Net()
     net.save("m.onnx", net.op("Sub", net.op("Add", net.input(1, 1), 64.0), 64.0))  # x, rounded to a multiple of 2^-17

@@ -85,6 +85,8 @@ def test_the_page_has_valid_examples_and_every_key():
         (b"timeout = 0\n[[check]]", "'timeout' must be a positive number"),
         ([check("safe", timeout=True)], "'timeout' must be a positive number"),
         ([check("safe", semantics="float16")], """'semantics' must be "real" or "float32\""""),
+        ([check("safe", stated_errors={"Tanh": [0, 0]})], "check 1: the error of Tanh can be raised"),
+        ([check("safe", stated_errors={"Tanh": 1e-4})], "'stated_errors' must be a table"),
         ([check("safe", expect="violated")], "'expect' must be"),
         ([check("safe", enable=["magic"])], "'enable' must be a list of techniques"),
         ([check("safe", enable=["cuts"], disable=["cuts"])], "check 1: cuts is both"),

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from checker.binding import tensor_names
 from checker.errors import InputError
+from checker.float32.stated import raised
 from checker.rational import Ratio
 from verifier.gate.manifest import Entry, read_manifest
 from verifier.model_files import model_files
@@ -87,9 +88,15 @@ def read_checks(manifest: Path, options: Options, check_only: bool) -> list[Chec
 
 def _options(entry: Entry, given: Options) -> Options:
     """What the caller gives comes first, except that it cannot weaken the semantics."""
+    errors = {name: (absolute, relative) for name, (absolute, relative) in entry.stated_errors.items()}
+    raised(errors)
+    for name, (absolute, relative) in given.errors.items():
+        own = errors.get(name, (absolute, relative))
+        errors[name] = max(own[0], absolute), max(own[1], relative)
     return replace(
         given,
-        semantics=entry.semantics if given.semantics == "real" else given.semantics,
+        semantics="float32" if errors or "float32" in (entry.semantics, given.semantics) else "real",
+        stated_errors=tuple((name, *error) for name, error in errors.items()),
         timeout=entry.timeout if given.timeout is None else given.timeout,
         seed=given.seed or entry.seed,
         enable=(*given.enable, *(technique for technique in entry.enable if technique not in given.disable)),

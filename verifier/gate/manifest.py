@@ -53,6 +53,9 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
     semantics: Semantics = Field("real", description='"real" or "float32": the least that a proof must cover')
+    stated_errors: dict[str, Annotated[list[float], Field(min_length=2, max_length=2)]] = Field(
+        {}, description="a table of functions' absolute and relative errors, such as { Tanh = [1e-4, 1e-5] }"
+    )
     timeout: float | None = Field(None, gt=0, allow_inf_nan=False, description="a positive number of seconds")
     seed: int = Field(0, ge=0, description="a whole number from 0 up, for the attack's random points")
     enable: Techniques = Field([], description=f"a list of techniques to use, out of {', '.join(Technique)}")

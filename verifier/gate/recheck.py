@@ -6,6 +6,7 @@ verifier.
 
 import hashlib
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ from checker.rational import Rational
 from checker.readers.files import open_binary, read_bytes, reading
 from checker.readers.vnnlib import read_property
 from checker.region import inhabits
-from checker.report import Outcome
+from checker.report import Outcome, Report
 from checker.version import VERSION
 
 FILES = "files"  # the folder to which the evidence's paths are relative
@@ -95,9 +96,22 @@ def certified(entry: Entry, claim: Entry, files: Path) -> str:
     )
     if report.outcome is not (Outcome.VIOLATED if entry["expect"] == "sat" else Outcome.PROVED):
         raise Failed(f"{claim['certificate']}: {finding(report)}")
-    if entry["expect"] != "sat" and {entry["options"]["semantics"], claim["semantics"]} - {"real", report.semantics}:
-        raise Failed(f"{claim['certificate']} covers the reals only")
+    asked = entry["options"]["semantics"], entry["options"]["stated_errors"]
+    recorded = claim["semantics"], [(name, e["absolute"], e["relative"]) for name, e in claim["errors"].items()]
+    if entry["expect"] != "sat" and (weakness := shortfall(report, *asked) or shortfall(report, *recorded)):
+        raise Failed(f"{claim['certificate']} {weakness}")
     return finding(report)
+
+
+def shortfall(proof: Report, semantics: str, errors: Iterable[tuple[str, float, float]]) -> str | None:
+    """How a proof covers less than these semantics, with these functions' absolute and relative errors."""
+    if semantics not in ("real", proof.semantics):
+        return f"covers the reals only, and not {semantics}"
+    for name, absolute, relative in errors:
+        allowed = proof.errors.get(name)  # None if the model has no such function
+        if allowed is not None and not (allowed.absolute >= absolute and allowed.relative >= relative):
+            return f"allows {name} an error of only {allowed}"
+    return None
 
 
 def samples(entry: Entry, data: Entry, files: Path) -> str:

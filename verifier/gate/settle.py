@@ -21,6 +21,7 @@ from verifier.clock import Clock
 from verifier.explanation import explanation
 from verifier.files import writing
 from verifier.gate.checks import Check, Claim
+from verifier.gate.recheck import shortfall
 from verifier.gate.results import Finding, Status
 from verifier.result import Progress, Result, Verdict, Witness
 from verifier.reuse.old import OldProof, Useless
@@ -92,9 +93,9 @@ def _stored(check: Check, claim: Claim, certificate: Path) -> Finding:
     if report.outcome is Outcome.REJECTED:
         state = "stale" if report.rule == "hash" else "rejected"
         return Finding(Status.UNDECIDED, f"the certificate {certificate} is {state} ({finding(report)})")
-    proved, wanted = report.outcome is Outcome.PROVED, check.options.semantics
-    if proved and wanted not in ("real", report.semantics):
-        return Finding(Status.UNDECIDED, f"the certificate {certificate} covers the reals only, and not {wanted}")
+    proved = report.outcome is Outcome.PROVED
+    if proved and (weakness := shortfall(report, check.options.semantics, check.options.stated_errors)):
+        return Finding(Status.UNDECIDED, f"the certificate {certificate} {weakness}")
     status, detail = Status[report.exit_code().name], f"checked {certificate}: {finding(report)}"
     backing = None if status is Status.UNDECIDED else certificate
     found = Finding(status, detail, backing)
