@@ -204,6 +204,23 @@ def test_a_model_that_is_undefined_somewhere_is_soon_unknown(kind, inputs, tmp_p
     assert result.statistics.nodes < 5000
 
 
+DISCARDED = {
+    "times zero": lambda net, z: net.op("Mul", net.op("Reciprocal", z), 0.0),
+    "cancelled": lambda net, z: net.op("Sub", *[net.op("Log", z)] * 2),
+    "to the power of zero": lambda net, z: net.op("Pow", net.op("Sqrt", z), 0.0),
+    "not chosen": lambda net, z: net.op("Where", np.array(False), net.op("Sqrt", z), z),
+}
+
+
+@every_size
+@pytest.mark.parametrize(("shift", "verdict"), [(2.0, Verdict.UNSAT), (0.3, Verdict.UNKNOWN)])
+@pytest.mark.parametrize("how", DISCARDED)
+def test_a_value_that_is_discarded_still_has_to_be_defined(how, shift, verdict, inputs, tmp_path):
+    net, mix = averaged(inputs)
+    DISCARDED[how](net, net.op("Add", mix(1, 0.5), shift))
+    assert run(tmp_path, net.model(), inputs, "(>= Y_0 4)").verdict is verdict
+
+
 @every_size
 def test_a_divisor_that_reaches_zero_only_by_intervals_is_proved(inputs, device, tmp_path):
     net, mix = averaged(inputs)

@@ -92,7 +92,8 @@ class FloatGraph:
         """That gradient in each block's z."""
         pending = {0: values[0] * 0, len(values) - 1: outputs}
         for k in reversed(range(1, len(values))):
-            y = pending[k] = pulled_back(self.blocks[k].activation, values[k], pending[k], self.device.xp)
+            c = pending[k] if k in pending else values[k] * 0  # a partial function is kept even if nothing reads it
+            y = pending[k] = pulled_back(self.blocks[k].activation, values[k], c, self.device.xp)
             for source, linear, weights in self.blocks[k].terms:
                 part = linear.transpose(weights, y)
                 pending[source] = pending[source] + part if source in pending else part
