@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 
 from checker.errors import InputError
 from checker.graph import Activation
@@ -300,3 +301,12 @@ def test_odd_operands_never_give_a_traceback(name):
         net.op(kind, *operands, domain=domain)
         with suppress(InputError):
             assert lower(net.model(), 0).graph.outputs
+
+
+def test_a_power_has_the_type_of_its_base():
+    net = Net()
+    x = net.input(1, 2)
+    net.op("Add", net.op("Pow", x, net.op("Cast", x, to=TensorProto.DOUBLE)), x)
+    graph, _, (output,) = lower(net.model(), 0)
+    assert output.dtype == np.float32
+    np.testing.assert_allclose(run_graph(graph, [[0.5, 3]]), run_onnxruntime(net.model(), [[0.5, 3]]), 1e-6)

@@ -210,10 +210,12 @@ def pow_(build: Builder, node: Node) -> Tensor:
         return on_integers(build, node, lambda base: base ** node.indices(1).astype(object), 1)
     if y.terms:
         if x.terms:
-            return curve(build, product(build, y, curve(build, x, Activation.LOG)), Activation.EXP)
-        if np.any(constants.signs(x.bias) <= 0):
+            logarithm = product(build, y, curve(build, x, Activation.LOG))
+        elif np.any(constants.signs(x.bias) <= 0):
             raise InputError("a constant base must be positive")
-        power = curve(build, nearly_scaled(build, y, *enclosed(lambda iv, base: iv.log(base), x.bias)), Activation.EXP)
+        else:
+            logarithm = nearly_scaled(build, y, *enclosed(lambda iv, base: iv.log(base), x.bias))
+        power = curve(build, logarithm, Activation.EXP)
         return Tensor(x.dtype, power.bias, power.terms)
     shape = np.broadcast_shapes(x.shape, y.shape)
     exponents = Rational.of(y.bias)
