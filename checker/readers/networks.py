@@ -9,8 +9,9 @@ from checker.readers.smtlib.terms import Malformed, Variable
 NAME = r"[A-Za-z]\w*+"
 INDEXED = rf"{NAME}\s*+\[[\d\s,]*+\]"  # an entry of a tensor, or an element type and a shape
 MAX_ENTRIES = 2**24  # of all the tensors together
+MAX_AXES = 64  # as in NumPy
 
-_INDEXED = re.compile(rf"({NAME})\s*(?:\[\s*(\d{{1,9}}(?:\s*,\s*\d{{1,9}})*)?\s*\])?", re.ASCII)
+_INDEXED = re.compile(rf"({NAME})\s*+(?:\[\s*+(\d{{1,9}}(?:\s*+,\s*+\d{{1,9}})*+)?\s*+\])?", re.ASCII)
 _CLAUSES = re.compile("[ei]?X+H*Y+")
 _LETTERS = {"equal-to": "e", "isomorphic-to": "i", "declare-input": "X", "declare-hidden": "H", "declare-output": "Y"}
 
@@ -88,6 +89,8 @@ class Declarations:
         typed = _INDEXED.fullmatch(clause[2]) if len(clause) == 3 + hidden else None
         if typed is None or "[" not in clause[2] or (hidden and not re.fullmatch('".+"', clause[3])):
             raise Malformed(f"expected ({command} NAME TYPE [LENGTH,...]" + (' "NODE OUTPUT")' if hidden else ")"))
+        if clause[2].count(",") >= MAX_AXES:
+            raise Malformed(f"a tensor has at most {MAX_AXES} axes")
         name, kind = _fresh(clause[1], self.tensors), "X" if command == "declare-input" else "Y"
         element_type = "real" if typed[1] == "Real" else typed[1]
         tensor = Declared(

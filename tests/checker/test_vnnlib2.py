@@ -150,6 +150,8 @@ def test_both_refuse(networks, assertion, said):
         (query([F], []).replace("2.0", "3.0"), "only <2.0>"),
         (query([F.replace("[2]", "[99999,99999]")], []), "limit"),
         (query([F.replace("[2]", "[0]")], []), "empty"),
+        (query([F.replace("[2]", str([1] * 65))], []), "64 axes"),
+        pytest.param(query([F], [f"(<= P[{' ' * 10**6},] 0.0)"]), "neither a number", id="a long blank in an index"),
         (query([F], ["(<= (* U U) 0.0)"]), "nonlinear"),
     ],
 )
