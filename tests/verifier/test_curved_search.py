@@ -140,6 +140,15 @@ def test_an_operator_is_decided_close_to_its_maximum(operator, inputs, device, t
     assert verdicts_around(tmp_path, net, inputs, values, device) == [Verdict.UNSAT, Verdict.SAT]
 
 
+def test_an_operand_that_is_split_on_both_sides_is_held_to_both(tmp_path):
+    net, mix = averaged(MANY)
+    a, b = mix(1, 0.5), mix(-0.5, 1)
+    product = net.op("MatMul", net.op("Concat", a, b, axis=1), net.op("Concat", b, net.op("Neg", b), axis=0))
+    net.op("Sub", product, mix(0.25, -0.125))
+    values = (V - U / 2) * (1.5 * U - V / 2) - (U / 4 - V / 8)
+    assert verdicts_around(tmp_path, net, MANY, values) == [Verdict.UNSAT, Verdict.SAT]
+
+
 # These are defined everywhere, and stay small.
 LINKS = {
     "Sigmoid": sigmoid,

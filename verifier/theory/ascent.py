@@ -86,8 +86,9 @@ def moved(
     free = neurons + move(gradient)
     result = positive(free)
     result -= positive(result - 1) * boxes.unstable
-    for span in network.bent.values():  # only a split takes a parameter out of its range
-        result[:, span] = xp.where(abs(neurons[:, span] - 0.5) > 0.5, free[:, span], free[:, span].clip(0, 1))
+    for k, span in network.bent.items():  # only a split, or a z beyond its box, takes a parameter out of its range
+        out = (abs(neurons[:, span] - 0.5) > 0.5) | (boxes.envelopes[k].excess(xp, z[:, span]) != 0)
+        result[:, span] = xp.where(out, free[:, span], free[:, span].clip(0, 1))
     return result
 
 

@@ -52,6 +52,8 @@ class Envelope(Protocol):
 
     def select(self, index: Array) -> Self: ...
 
+    def excess(self, xp: ModuleType, z: Array) -> Array: ...
+
     def lines(self, xp: ModuleType, c: Array, parameter: Array) -> Lines: ...
 
     def gradient(self, xp: ModuleType, lines: Lines, z: Array) -> Array: ...
@@ -69,6 +71,10 @@ class Elementwise:
     def select(self, index: Array) -> Self:
         arrays = (field.name for field in fields(self) if field.type == "Array")
         return replace(self, **{name: take(getattr(self, name), index) for name in arrays})
+
+    def excess(self, xp: ModuleType, z: Array) -> Array:
+        """How far z is beyond the box."""
+        return z - xp.minimum(xp.maximum(z, self.low), self.high)
 
     def gradient(self, xp: ModuleType, lines: Lines, z: Array) -> Array:
         return lines.lever * (z - lines.pivot)
@@ -91,6 +97,10 @@ class Straight(Elementwise):
             fixed = self.low == self.high
             tilt, lever = xp.where(fixed, 4 * parameter - 3, tilt), xp.where(fixed, c, lever)
         return Lines(c, 1 + tilt, -tilt * pivot, lever, pivot)
+
+    def gradient(self, xp: ModuleType, lines: Lines, z: Array) -> Array:
+        """Inside its range the parameter does nothing, and heads for the end of the box that z is beyond."""
+        return xp.where(lines.lever != 0, super().gradient(xp, lines, z), abs(lines.c) * self.excess(xp, z))
 
 
 @dataclass(frozen=True)
