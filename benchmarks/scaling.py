@@ -78,8 +78,8 @@ def batch(listing: Path, alone: Options, shared: Options) -> None:
     if [row.result for row in first] != [row.result for row in second]:
         print("the two batches have different results, so their times say little")
     print(f"batch of {len(first)}: {one:.1f} s alone, {many:.1f} s on {shared.workers} workers: {one / many:.2f} times")
-    longest = max(row.seconds for row in first)
-    print(f"  estimate: its longest instance takes {longest:.1f} s, so {one / longest:.0f} workers are enough")
+    longest, total = max(row.seconds for row in first), sum(row.seconds for row in first)
+    print(f"  estimate: its longest instance takes {longest:.1f} s, so {total / longest:.0f} workers are enough")
 
 
 def instance(model: Path, property: Path, alone: Options, shared: Options, record: Path | None) -> None:

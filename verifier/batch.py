@@ -122,9 +122,8 @@ class _Job:
             return self.run(verify), None
         except Exception as error:
             code, reason = diagnose(error)
-            return Row(
-                self.instance.onnx, self.instance.vnnlib, ERROR, time.perf_counter() - start, reason=reason
-            ), code
+            row = Row(self.instance.onnx, self.instance.vnnlib, ERROR, time.perf_counter() - start, reason=reason)
+            return row, code
 
     def run(self, verify: Verify) -> Row:
         fingerprint = self.fingerprint()  # first, so that a file that changes during the search is run again

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from checker.command import LAUNCHED, execute
 from verifier.result import Result, Statistics, Verdict
 
-GRACE = 0.5  # seconds past the limit, for the run to end by itself
+GRACE = 0.3  # seconds past the limit, for the run to end by itself
 
 
 class Watchdog:

@@ -15,7 +15,7 @@ from checker.command import diagnose
 from checker.errors import InputError
 from checker.workers import cores
 from verifier.cluster import require_cluster
-from verifier.cluster.local import LOOPBACK, LocalWorkers
+from verifier.cluster.local import LOOPBACK, SETTINGS, LocalWorkers
 from verifier.options import Options
 
 CONNECTING = 10  # seconds
@@ -88,9 +88,7 @@ class Cluster:
         stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}))
         address = self.options.scheduler
         if address is None:
-            with dask.config.set(
-                {"distributed.scheduler.http.routes": [], "distributed.worker.profile.enabled": False}
-            ):
+            with dask.config.set(SETTINGS):
                 cluster = LocalCluster(
                     n_workers=0,
                     processes=True,

@@ -23,6 +23,7 @@ from verifier.cluster.parcel import Parcel
 from verifier.cluster.tasks import Recalled, heed_recall, require_version
 from verifier.dispatch import Answer, Item, Verify
 from verifier.files import writing
+from verifier.gate.recheck import shortfall
 from verifier.isolation import WRITING, Isolated
 from verifier.options import Options
 from verifier.proof.writer import spooling
@@ -45,8 +46,8 @@ def side_by_side(
     pending = [*enumerate(items)][::-1]
     with closing(Cluster(options)) as cluster:
         while pending or running:
-            # A second thread for each remote worker keeps it busy while its last certificate is checked here.
-            while pending and len(running) < (cluster.size or max(1, 2 * cluster.slots().total())):
+            # A second thread for each worker keeps it busy while files are read, and certificates checked, here.
+            while pending and len(running) < 2 * max(1, cluster.size, cluster.slots().total()):
                 place, item = pending.pop()
                 running[in_thread(partial(work, item, partial(verify_there, cluster)))] = place
             done = wait(running, POLL, FIRST_COMPLETED).done
@@ -145,8 +146,10 @@ def confirm(
         expected = Outcome.EMPTY_REGION if result.empty_region else Outcome.PROVED
     if report.outcome is not expected or (result.witness is None) != (result.verdict is Verdict.UNSAT):
         raise Unconfirmed(f"it said {result.verdict}, and the checker says: {finding(report)}")
-    if report.semantics != result.semantics or options.semantics not in ("real", report.semantics):
-        raise Unconfirmed(f"its certificate is about {report.semantics} semantics")
+    if report.outcome is Outcome.PROVED and (weakness := shortfall(report, result.semantics, options.stated_errors)):
+        raise Unconfirmed(f"its certificate {weakness}")
+    if options.semantics not in ("real", result.semantics):
+        raise Unconfirmed(f"its verdict is about {result.semantics} semantics")
 
 
 def verify_here(

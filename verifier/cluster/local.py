@@ -11,6 +11,14 @@ from contextlib import suppress
 from verifier.children import reap, send, spawn
 
 LOOPBACK = "127.0.0.1"
+# Of Dask, for a scheduler and workers that share their cores with the work, and that nobody watches.
+SETTINGS = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
+}
 RESTARTS = 3  # for each worker
 # Tasks run outside the main thread, where glibc would hand each round's arrays back to the system.
 ENVIRONMENT = {"MALLOC_TOP_PAD_": str(1 << 26), "MALLOC_MMAP_THRESHOLD_": str(1 << 25), "OPENBLAS_THREAD_TIMEOUT": "4"}

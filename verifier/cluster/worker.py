@@ -6,7 +6,7 @@ import os
 
 from checker.command import importing
 from verifier.children import listen
-from verifier.cluster.local import LOOPBACK
+from verifier.cluster.local import LOOPBACK, SETTINGS
 
 
 async def serve() -> None:
@@ -17,7 +17,7 @@ async def serve() -> None:
         from distributed import Worker
 
     logging.disable()  # the coordinator reports what goes wrong
-    dask.config.set({"distributed.worker.profile.enabled": False, "distributed.worker.http.routes": []})
+    dask.config.set(SETTINGS)
     async with Worker(scheduler.get(), host=LOOPBACK, nthreads=1, memory_limit=0, dashboard=False) as worker:
         await worker.finished()
 
