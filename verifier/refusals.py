@@ -13,8 +13,8 @@ from onnx import ModelProto, NodeProto, ValueInfoProto
 from checker.errors import InputError
 from checker.graph import Activation
 from checker.readers.builder import Builder, Tensor, entries
-from checker.readers.lowering import _check_names, _chosen, _input, at, kind, needed, standard_opset
-from checker.readers.model import _load_external
+from checker.readers.lowering import at, check_names, chosen_outputs, input_port, kind, needed, standard_opset
+from checker.readers.model import load_external
 from checker.readers.node import Node, element_type, stored
 from checker.readers.operators import OPERATORS
 
@@ -42,16 +42,16 @@ class Refusals:
         with self.noted():
             opset = standard_opset(self.model)
         with self.noted():
-            _check_names(graph)
+            check_names(graph)
         with self.noted():
-            self.build = Builder(1, self.model.ByteSize() + _load_external(self.model, self.path.parent.resolve())[1])
+            self.build = Builder(1, self.model.ByteSize() + load_external(self.model, self.path.parent.resolve())[1])
         with self.noted():
-            _chosen(self.model, outputs)
+            chosen_outputs(self.model, outputs)
         nodes, readers = needed(graph, outputs or [info.name for info in graph.output])
         fixed = {tensor.name for tensor in graph.initializer}
         for info in (info for info in graph.input if info.name not in fixed):
             with self.noted():
-                _input(info)
+                input_port(info)
             self.stand_in(info.name)
         for tensor in graph.initializer:
             if tensor.name in readers and tensor.data_location != tensor.EXTERNAL:

@@ -75,11 +75,11 @@ def lower(
 ) -> Lowered:
     """The graph that computes the named tensors, by default the model's outputs."""
     graph, opset = model.graph, standard_opset(model)
-    _check_names(graph)
-    names = _chosen(model, outputs)
+    check_names(graph)
+    names = chosen_outputs(model, outputs)
     nodes, readers = needed(graph, names)
     fixed = {tensor.name for tensor in graph.initializer}
-    inputs = tuple(_input(info) for info in graph.input if info.name not in fixed)
+    inputs = tuple(input_port(info) for info in graph.input if info.name not in fixed)
     if not inputs or not names:
         raise InputError("the graph needs at least one input and one output")
 
@@ -124,7 +124,7 @@ def kind(node: NodeProto) -> str:
     return node.op_type if node.domain in STANDARD_DOMAINS else f"{node.domain}.{node.op_type}"
 
 
-def _chosen(model: ModelProto, outputs: Sequence[str] | None) -> list[str]:
+def chosen_outputs(model: ModelProto, outputs: Sequence[str] | None) -> list[str]:
     graph = model.graph
     if outputs is None:
         for info in graph.output:
@@ -173,7 +173,7 @@ def standard_opset(model: ModelProto) -> int:
     return version
 
 
-def _check_names(graph: GraphProto) -> None:
+def check_names(graph: GraphProto) -> None:
     """Every tensor is defined once, and before it is read. That also rules out cycles."""
     if graph.sparse_initializer:
         raise InputError("sparse initializers are not supported")
@@ -212,7 +212,7 @@ def needed(graph: GraphProto, outputs: Sequence[str]) -> tuple[list[NodeProto], 
     return nodes[::-1], readers
 
 
-def _input(info: ValueInfoProto) -> Port:
+def input_port(info: ValueInfoProto) -> Port:
     with at(f"input {info.name}"):
         declared = info.type.tensor_type
         if not declared.HasField("shape"):

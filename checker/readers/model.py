@@ -39,7 +39,7 @@ def read_model(path: Path, outputs: Sequence[str] | None = None) -> Model:
             raise InputError("not an ONNX model: it has no graph")
         digest, model_bytes = sha256(data), len(data)
         del data  # the proto has its own copy, and lowering makes another
-        external, external_bytes = _load_external(proto, path.parent.resolve())
+        external, external_bytes = load_external(proto, path.parent.resolve())
         stored_bytes = model_bytes + external_bytes
         graph, inputs, ends = lower(proto, stored_bytes, outputs)
     if outputs is not None:
@@ -66,7 +66,7 @@ def external_tensors(proto: ModelProto) -> list[TensorProto]:
     return [tensor for tensor in tensors if tensor.data_location == TensorProto.EXTERNAL]
 
 
-def _load_external(proto: ModelProto, folder: Path) -> tuple[dict[str, str], int]:
+def load_external(proto: ModelProto, folder: Path) -> tuple[dict[str, str], int]:
     """Moves external weights into the proto. Returns the hash of each file, and their total size."""
     files: dict[Path, tuple[bytes, str]] = {}
     hashes = {}
