@@ -83,7 +83,9 @@ class Reader:
         self.place += len(token)
 
     def key(self, name: str, rank: str) -> None:
-        if self.value() != name:
+        if (found := self.value()) == "partial" != name:
+            raise Rejected("format", "it is a partial proof, which shows nothing; give it to verify --reuse to go on")
+        if found != name:
             raise Rejected("format", f'expected the key "{name}", which has to come {rank}')
         self.expect(":")
 

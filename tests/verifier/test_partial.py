@@ -25,7 +25,8 @@ def stopped(files, phase, count=1, options=ONE_THREAD, name="partial.json"):
     path = files[0].with_name(name)
     result = verify(*files, reuse=path, save_partial=path, progress=stopping(phase, count), options=options)
     assert (result.verdict, result.partial) == (Verdict.TIMEOUT, path)
-    assert check_proof(path).outcome is Outcome.REJECTED
+    report = check_proof(path)
+    assert report.outcome is Outcome.REJECTED and "partial proof" in report.reason
     return result
 
 
