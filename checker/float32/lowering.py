@@ -43,6 +43,7 @@ class Float32(Lowering):
         self.errors, self.limits_rounded, self.sizes = errors, limits_rounded, Sizes(0, stored_bytes)
         self.runs: dict[str, Run] = {}  # of the tensors that are not exact copies of blocks or of constants
         self.ended: dict[str, Tensor] = {}
+        self.flushable = False  # whether a subnormal constant may reach an output with no slack on the way
 
     def entered(self, name: str, x: Tensor) -> None:
         require_float32(name, x)
@@ -58,9 +59,12 @@ class Float32(Lowering):
         if name in ("Resize", "Upsample") and attribute(proto, "mode", b"nearest") != b"nearest":
             raise InputError("interpolation has no float32 semantics: runtimes differ on its weights")
         fixed = not any(x.terms or k in self.runs for k, x in given)
-        if fixed and (name in MOVES or all(x.dtype.kind != "f" or is_held(x) for _, x in given)):
+        copies = name in MOVES or name in SELECTIONS
+        held = (fixed or copies) and all(x.dtype.kind != "f" or x.terms or is_held(x) for _, x in given)
+        self.flushable |= copies and (not held or any(0 < abs(value.f) < TINY for value in proto.attribute))
+        if fixed and (held or name in MOVES):
             results = super().results(proto, operands)
-            if all(is_exact(name, result) for result in results):
+            if all(is_exact(name, result) and (held or result.dtype.kind == "f") for result in results):
                 return self.checked(proto, results)
         if name == "Relu" and given[0][0] in self.runs:  # in one block with the end of its run
             return [self.block(given[0][1], self.runs[given[0][0]], Activation.RELU)]
@@ -145,7 +149,7 @@ class Float32(Lowering):
 
     def graph(self, names: Sequence[str], ends: Sequence[Tensor]) -> Graph:
         outputs = self.build.concatenated([end.reshaped([-1]) for end in ends], 0)
-        if self.runs.keys().isdisjoint(names) and not self.limits_rounded:
+        if self.runs.keys().isdisjoint(names) and not (self.limits_rounded or self.flushable):
             self.build.activated(outputs, Activation.IDENTITY)
         else:
             runs = [self.run(name, end) for name, end in zip(names, ends, strict=True)]
