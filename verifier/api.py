@@ -13,10 +13,10 @@ from checker.errors import InputError, Rejected
 from checker.problem import Problem
 from checker.readers.vnnlib import read_property
 from checker.report import Outcome
-from checker.workers import workers
 from verifier.attack.gather import MOST, gather, save
 from verifier.attack.judge import Judge, Violated
 from verifier.clock import ROUNDED, Clock, GiveUp, Timeout
+from verifier.cluster import workers_for
 from verifier.export import Sources, as_files
 from verifier.files import file_path, writing
 from verifier.memory import OUT_OF_MEMORY, exhaustion
@@ -29,6 +29,7 @@ from verifier.search.run import Run
 from verifier.search.solver import Solver
 from verifier.theory.balance import balance
 from verifier.trace import traced
+from verifier.watchdog import Watchdog
 
 
 def verify(
@@ -46,6 +47,7 @@ def verify(
     options: Options = Options(),
     progress: Callable[[Progress], None] | None = None,
     trace: str | Path | None = None,
+    watchdog: Watchdog | None = None,
 ) -> Result:
     """Looks for an input that satisfies the VNN-LIB property, or for a checked proof that there is none.
 
@@ -61,8 +63,11 @@ def verify(
     property declares, or those of `example`.
 
     After sat, up to `counterexamples` inputs are gathered. `save_counterexamples` is an .npz file to write them to.
+
+    `watchdog` is for a command, which can end its process when a long call outlasts the time.
     """
     clock, progress = Clock(options.timeout), progress or (lambda _: None)
+    watchdog = watchdog or Watchdog()
     progress(Progress("read", 0.0))
     property, outputs = Path(property), tensor_names(output)
     proof, partial, trace, npz = (
@@ -89,9 +94,11 @@ def verify(
             require_no_certificate(partial)
         work = Work.starting_from(None if reuse is None else Path(reuse), partial)
         progress = progress if trace is None else traced(trace, progress)
-        result = verify_subject(subject, options, clock, progress, counterexamples, work)
+        result = verify_subject(subject, options, clock, progress, watchdog, counterexamples, work)
     if npz is not None and result.counterexamples:
-        save(result.counterexamples, npz)
+        with watchdog.held_off():
+            save(result.counterexamples, npz)
+            watchdog.standing = lambda: result
     return result
 
 
@@ -100,6 +107,7 @@ def verify_subject(
     options: Options,
     clock: Clock,
     progress: Callable[[Progress], None],
+    watchdog: Watchdog,
     counterexamples: int = 0,
     work: Work | None = None,
 ) -> Result:
@@ -109,28 +117,37 @@ def verify_subject(
         statistics.search_seconds = clock.elapsed() - statistics.read_seconds - statistics.check_seconds
         return replace(result, semantics=subject.problem.semantics, errors=subject.problem.errors, reuse=work.note)
 
-    with workers(options.threads, clock.check) as pool, np.errstate(all="ignore"):
+    def overdue() -> Result:
+        result = Result(Verdict.TIMEOUT, statistics=statistics, standing=work.standing)
+        result, certificate = witnessed(run, result, None)
+        return finished(result if certificate is None else saved(run, result, certificate))
+
+    with workers_for(options, clock, watchdog) as pool, np.errstate(all="ignore"):
         subject = replace(subject, problem=subject.problem.balanced(balance(subject.problem)))
         judge = Judge(subject.problem, clock)
         run = Run(subject, options, pool, clock, judge, statistics, progress, work)
+        watchdog.standing = overdue
         try:
-            result, certificate = decide(run)
+            result, certificate = witnessed(run, *decide(run))
         except KeyboardInterrupt:
             result = Result(Verdict.UNKNOWN, reason="the run was interrupted", statistics=statistics)
             raise Interrupted(finished(unfinished(run, result))) from None
-        if certificate is None:
-            result = unfinished(run, result)
-        else:
-            statistics.certificate_bytes = certificate.size()
-        if certificate is not None and subject.certificate is not None:
-            with writing(subject.certificate):
-                certificate.save(subject.certificate)
-            result = replace(result, certificate=subject.certificate)
+        with watchdog.held_off():
+            result = written = unfinished(run, result) if certificate is None else saved(run, result, certificate)
+            watchdog.standing = lambda: finished(written)
         if counterexamples and result.witness is not None:
             clock.limit = limit  # the judge may have brought it forward
             found = gather(subject.problem, judge.point, counterexamples, clock, options.seed)
             result = replace(result, counterexamples=found)
     return finished(result)
+
+
+def saved(run: Run, result: Result, certificate: Proof) -> Result:
+    run.statistics.certificate_bytes, path = certificate.size(), run.subject.certificate
+    if path is not None:
+        with writing(path):
+            certificate.save(path)
+    return replace(result, certificate=path)
 
 
 def unfinished(run: Run, result: Result) -> Result:
@@ -157,13 +174,17 @@ def decide(run: Run) -> tuple[Result, Proof | None]:
     except Rejected as error:
         reason = error.reason if error.rule == "overflow" else f"the checker rejected the proof: {error}"
         result = replace(result, reason=reason)
+    return result, proof
+
+
+def witnessed(run: Run, result: Result, proof: Proof | None) -> tuple[Result, Proof | None]:
     witness = run.judge.witness
     if witness is None:
         return result, proof
     # A witness that holds in only one replay outranks even a proof over the reals.
     held = [name for name in ("exact", "onnxruntime") if getattr(witness, name)]
     header = run.subject.header("sat", point=run.judge.point, replayed=held)
-    return Result(Verdict.SAT, witness, statistics=statistics), Proof(run.subject, header, run.workers)
+    return Result(Verdict.SAT, witness, statistics=run.statistics), Proof(run.subject, header, run.workers)
 
 
 def require_writable(what: str, path: Path, others: list[Path]) -> None:

@@ -10,6 +10,7 @@ from verifier.files import writing
 from verifier.instances import locate, models_of
 from verifier.options import Options
 from verifier.result import Result, Verdict
+from verifier.watchdog import Watchdog
 
 
 def run_instance(onnx: str, vnnlib: Path, result_file: Path, options: Options) -> Result:
@@ -19,14 +20,19 @@ def run_instance(onnx: str, vnnlib: Path, result_file: Path, options: Options) -
         with writing(result_file), atomic_write(result_file) as file:
             file.write(f"{text}\n".encode())
 
+    def conclude(result: Result) -> int:
+        # The judges replay a witness in onnxruntime, and one that holds only over the reals would count as wrong.
+        write(Verdict.UNKNOWN if result.witness and not result.witness.onnxruntime else as_text(result))
+        return 0
+
     if result_file.name.removesuffix(".gz").endswith((".onnx", ".vnnlib")):
         raise InputError(f"{result_file} is named as a model or a property is: the result file comes third")
     write(Verdict.TIMEOUT)
     try:
-        result = verify(models_of(onnx, Path(), locate(vnnlib)), locate(vnnlib), options=options)
+        with Watchdog(options.timeout, conclude) as watchdog:
+            result = verify(models_of(onnx, Path(), locate(vnnlib)), locate(vnnlib), options=options, watchdog=watchdog)
     except Exception:
         write("error")
         raise
-    # The judges replay a witness in onnxruntime, and one that holds only over the reals would count as a wrong answer.
-    write(Verdict.UNKNOWN if result.witness and not result.witness.onnxruntime else as_text(result))
+    conclude(result)
     return result

@@ -110,8 +110,10 @@ def serve(arguments: list[str]) -> int:
         files, keywords = requests.get()
         send(pipe, ("begun", None))
         try:
-            with ChildsWatchdog(keywords["options"].timeout, pipe):
-                result = verify(*files, progress=lambda now: send(pipe, ("progress", now)), **keywords)
+            with ChildsWatchdog(keywords["options"].timeout, pipe) as watchdog:
+                result = verify(
+                    *files, progress=lambda now: send(pipe, ("progress", now)), watchdog=watchdog, **keywords
+                )
             send(pipe, ("result", result))
         except InputError as error:
             send(pipe, ("refused", InputError(str(error))))

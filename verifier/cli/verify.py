@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from argparse import Namespace
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
 from checker.command import Parser, answer, importing, launch, note, positive
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 DEFAULT_PROOF = "cert.json"
 DEFAULT_COUNTEREXAMPLES = "counterexamples.npz"
+FOR_PARTIAL = 60  # seconds for which a long call is waited for, since only its thread can save the work
 
 DESCRIPTION = """\
 Prove that a model never violates a property, or find an input on which it does.
@@ -66,12 +68,14 @@ def run(arguments: list[str]) -> int:
     if args.model and _kind(args.model) == ".vnnlib" and _kind(args.property) == ".onnx":
         parser.error(f"the model comes first: swap {args.model} and {args.property}")
 
-    result = search(args.model or args.network, args, args.reuse, args.save_partial)
-    from verifier.cli import output
+    def conclude(result: Result) -> int:
+        from verifier.cli import output
 
-    answer(output.as_json(result) if args.json else output.as_text(result))
-    note(output.summary(result, args.emit_proof is not None, args.save_counterexamples))
-    return result.exit_code()
+        answer(output.as_json(result) if args.json else output.as_text(result))
+        note(output.summary(result, args.emit_proof is not None, args.save_counterexamples))
+        return result.exit_code()
+
+    return search(args.model or args.network, args, conclude, args.reuse, args.save_partial)
 
 
 def add_run_flags(parser: Parser) -> None:
@@ -96,17 +100,31 @@ def add_run_flags(parser: Parser) -> None:
     add_options(parser, "give up after this long (default: never)")
 
 
-def search(model: Files, args: Namespace, reuse: str | None = None, partial: str | None = None) -> Result:
+def search(
+    model: Files,
+    args: Namespace,
+    conclude: Callable[[Result], int],
+    reuse: str | None = None,
+    partial: str | None = None,
+) -> int:
+    """`conclude` prints the result, and returns the exit code."""
     with importing():
         from verifier.api import verify
         from verifier.cli.display import Display
         from verifier.result import Interrupted
+        from verifier.watchdog import Watchdog
 
     if args.counterexamples and args.save_counterexamples is None:
         args.save_counterexamples = DEFAULT_COUNTEREXAMPLES
+
+    def overdue(result: Result) -> int:
+        display.clear()
+        return conclude(result)
+
+    limit = args.timeout and args.timeout + (FOR_PARTIAL if partial else 0)
     try:
-        with Display() as display:
-            return verify(
+        with Display() as display, Watchdog(limit, overdue) as watchdog:
+            result = verify(
                 model,
                 args.property,
                 output=args.output,
@@ -118,12 +136,14 @@ def search(model: Files, args: Namespace, reuse: str | None = None, partial: str
                 options=options_of(args),
                 progress=display,
                 trace=args.trace,
+                watchdog=watchdog,
             )
     except Interrupted as error:
         from verifier.cli import output
 
         note(output.summary(error.result, args.emit_proof is not None))
         raise
+    return conclude(result)
 
 
 def _kind(path: str) -> str:

@@ -12,6 +12,7 @@ from checker.binding import tensor_names
 from checker.errors import InputError
 from checker.float32.stated import raised
 from checker.rational import Ratio
+from verifier.dispatch import Verify
 from verifier.gate.manifest import Entry, read_manifest
 from verifier.model_files import model_files
 from verifier.options import Options
@@ -66,6 +67,7 @@ class Check:
     target: Claim | DataSet
     options: Options
     check_only: bool
+    verify: Verify | None = None  # in place of the API's, to search on a cluster
 
     def model(self) -> Path | Mapping[str, Path]:
         return self.models[""] if [*self.models] == [""] else self.models

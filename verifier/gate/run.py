@@ -1,7 +1,7 @@
 """Runs the checks of a manifest, and writes the reports."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -12,6 +12,8 @@ from checker.errors import InputError
 from checker.readers.networks import entry_name
 from checker.readers.vnnlib import Property, read_property
 from verifier.clock import Clock, GiveUp, Timeout
+from verifier.cluster import on_cluster
+from verifier.dispatch import Verify, dispatch, in_order
 from verifier.files import file_path
 from verifier.gate.bundle import require_free, write_bundle
 from verifier.gate.checks import Check, Claim, DataSet, read_checks, refuse_overwrites
@@ -48,7 +50,7 @@ def run_gate(
     if bundle is not None:
         require_free(Path(bundle), files)
     results = []
-    for each in map(partial(run_check, progress=progress), checks):
+    for each in _on_cluster(checks, options) if on_cluster(options) else (run_check(c, progress) for c in checks):
         results.append(each)
         if on_check is not None:
             on_check(each)
@@ -62,6 +64,15 @@ def run_gate(
     if bundle is not None:
         write_bundle(Path(bundle), result)
     return result
+
+
+def _on_cluster(checks: list[Check], options: Options) -> Iterator[CheckResult]:
+    """Only searches go to the workers. Stored certificates are checked here."""
+
+    def work(check: Check, verify: Verify) -> CheckResult:
+        return replace(run_check(replace(check, verify=verify)), check=check)
+
+    return in_order(dispatch(work, checks, options, None))
 
 
 def run_check(check: Check, progress: OnProgress = None) -> CheckResult:

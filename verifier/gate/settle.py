@@ -110,7 +110,7 @@ def _search(check: Check, claim: Claim, why: str, reuse: Path | None, progress: 
     with writing(claim.certificate):
         draft.touch()  # fail now, and under the name that the user knows
     try:
-        result = verify(
+        result = (check.verify or verify)(
             check.model(),
             claim.property,
             output=check.outputs,

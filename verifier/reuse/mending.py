@@ -191,7 +191,7 @@ class Mender:
         if self.tree is None:
             run, solver, strategy, network = self.run, self.solver, self.strategy, self.network()
             strategy = replace(strategy, patience=self.patience() or strategy.patience)
-            self.tree = tree = Tree(network, solver.goals, strategy, self.proof, run.workers)
+            self.tree = tree = solver.new_tree(network, strategy, self.proof)
             if not strategy.retighten and not network.bent:
                 disabled = *run.options.disable, *FROM_THE_ROOT
                 enabled = tuple(each for each in run.options.enable if each not in disabled)

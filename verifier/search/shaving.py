@@ -68,15 +68,20 @@ class Shaver:
         (wanted,) = splits.nonzero()
         chunks = np.split(wanted, np.flatnonzero(np.diff(splits[wanted].cumsum() // max(size, 1))) + 1)
         most_nodes = 3 * max(int(splits[chunk].sum()) for chunk in chunks)
+        strategy = replace(self.strategy, look_ahead=False)
 
-        def shave(number: int) -> list[Part]:
+        def shave(number: int) -> tuple[np.ndarray, list[Part]]:
             bounds = chunks[number]
-            forest = grow(neurons, bounds, splits[bounds], replace(self.strategy, look_ahead=False))
-            return ends.claim(bounds, forest, 1 + number * most_nodes)
+            steps = ends.claim(bounds, grow(neurons, bounds, splits[bounds], strategy), 1 + number * most_nodes)
+            return ends.values[bounds], steps  # on a cluster, it has changed only a copy of the ends
 
         network.prepare()
-        steps = self.workers.map(shave, range(len(chunks)) if len(wanted) else [])
-        return device.array(ends.values.reshape(-1, 2)), shaving_steps(neurons, self.graph, steps)
+        spread = self.workers.spread if device.name == "cpu" else self.workers.map
+        claims = spread(shave, range(len(chunks)) if len(wanted) else [])
+        for bounds, (values, _) in zip(chunks, claims, strict=False):
+            ends.values[bounds] = values
+        steps = shaving_steps(neurons, self.graph, [steps for _, steps in claims])
+        return device.array(ends.values.reshape(-1, 2)), steps
 
 
 def grow(neurons: Unstable, bounds: np.ndarray, splits: np.ndarray, strategy: Strategy) -> Forest:

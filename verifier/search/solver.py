@@ -18,6 +18,7 @@ from verifier.attack.pgd import Attack
 from verifier.attack.pinned import run_pinned
 from verifier.attack.slack import probe
 from verifier.clock import ROUNDED, GiveUp
+from verifier.cluster import on_cluster
 from verifier.device import Device, cuda, cuda_if_present
 from verifier.memory import OUT_OF_MEMORY, exhaustion, thin_out
 from verifier.plugins import Plugins
@@ -35,6 +36,7 @@ from verifier.search.scheduler import Scheduler
 from verifier.search.strategy import Rooting, Strategy, giving_way, plan, readable, root_cost
 from verifier.search.tree import Tree
 from verifier.theory.floats import FloatGraph
+from verifier.theory.network import Network
 
 GPU_AFTER = 3.0  # seconds, by when a search is likely to repay importing torch
 RETURNS = 2, 4, 16, 64  # times the margin, for each time that a rejected leaf is searched again before the LP
@@ -147,13 +149,21 @@ class Solver:
         if strategy.rooting is Rooting.FOLD:
             fold = record.fold_step(np.append(root.network.variables, np.arange(*graph.starts[-2:])), graph)
             (proof.add if strategy.retighten else proof.propose)(fold)
-        tree = Tree(root.network, self.goals, strategy, proof, self.run.workers)
+        tree = self.new_tree(root.network, strategy, proof)
         if not strategy.retighten and not root.network.bent:
             tree.scheduler = Scheduler(tree, self.run.options, self.plugins)
         tree.root_cost = root_cost(strategy, root)
         tree.start(self.top, host(root.low), host(root.high))
         close_by_solver(self.run, tree)
         return tree
+
+    def new_tree(self, network: Network, strategy: Strategy, proof: Proof) -> Tree:
+        parts = network, self.goals, strategy, proof, self.run.workers
+        if not on_cluster(self.run.options):
+            return Tree(*parts)
+        from verifier.cluster.sharing import SharedTree  # few runs need it
+
+        return SharedTree(self.run, self.plugins, *parts)
 
     def floats_on_device(self) -> FloatGraph:
         return self.floats if self.device.xp is np else FloatGraph(self.problem.graph, self.device)

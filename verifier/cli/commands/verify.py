@@ -1,12 +1,19 @@
 """The nnproof verify command, as the VNN-LIB standard specifies it."""
 
+from __future__ import annotations
+
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from checker.command import Parser, answer, note
 from verifier.cli.flags import file_to_write
 from verifier.cli.verify import EXIT_CODES, add_run_flags, search
 from verifier.files import make_folder
+
+if TYPE_CHECKING:
+    from verifier.result import Result
 
 HELP = "answer a VNN-LIB query, in the standard's words"
 
@@ -39,7 +46,10 @@ def run(args: Namespace) -> int:
     folder = None if args.serialise_assignments is None else Path(args.serialise_assignments)
     if folder is not None:
         make_folder(folder)  # before the search, so that its work is not lost to a typing mistake
-    result = search(args.network or {}, args)
+    return search(args.network or {}, args, partial(conclude, args, folder))
+
+
+def conclude(args: Namespace, folder: Path | None, result: Result) -> int:
     from verifier.cli import output
     from verifier.result import Verdict
 
