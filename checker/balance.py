@@ -28,6 +28,8 @@ def balanced(graph: Graph, exponents: Sequence[int]) -> Graph:
 
 
 def rescaled(block: Block, exponent: int) -> Block:
+    if block.rounding is not None:  # its slack would have to be rescaled too
+        raise Rejected("balance", f"the operands of {block.name!r} are rounded, and so not plain copies")
     factors, terms = np.repeat(np.ldexp(1.0, [exponent, -exponent]), block.size // 2), []
     for term in block.terms:
         if not isinstance(term.linear, Scale | Sparse) or term.error is not None:

@@ -5,7 +5,7 @@ import pytest
 
 from checker.balance import balanced
 from checker.errors import Rejected
-from checker.graph import Block, Graph, Term
+from checker.graph import Block, Graph, Rounding, Term
 from checker.linear import Scale, Sparse
 from checker.rational import Rational
 from checker.readers.model import read_model
@@ -122,6 +122,14 @@ def test_each_block_of_a_model_keeps_its_function(tmp_path):
 def test_other_operands_take_only_zero(graph):
     assert balanced(graph, [0]).blocks == graph.blocks
     with pytest.raises(Rejected, match="not plain copies"):
+        balanced(graph, [1])
+
+
+def test_operands_with_a_float32_slack_take_only_zero():
+    inputs, product, outputs = product_of(SCALED).blocks
+    graph = Graph((inputs, replace(product, rounding=Rounding({}, 0.0, 1.0, 0.0, frozenset())), outputs))
+    assert balanced(graph, [0]).blocks == graph.blocks
+    with pytest.raises(Rejected, match="are rounded"):
         balanced(graph, [1])
 
 
