@@ -16,10 +16,11 @@ from checker.errors import Exit
 RECHECK_ALLOWANCE = 60
 
 
-def run_nnproof(scripts: Path, recheck: bool, job: Job) -> Row:
+def run_nnproof(scripts: Path, recheck: bool, float32: bool, job: Job) -> Row:
     certificate = job.scratch / "cert.json"
     limit = job.instance.limit
     options = ["--emit-proof", str(certificate), "--timeout", f"{limit:g}", "--json"]
+    options += ["--solver", "highs", *["--float32"] * float32]  # Gurobi's free licence forbids publishing its times
     finished = run_limited([scripts / "verify", job.model, job.property, *options], limit, job.scratch, {})
     try:
         report = json.loads(finished.stdout)

@@ -123,7 +123,10 @@ def main() -> None:
     parser.add_argument("--family", action="append", help="only these (default: all)")
     parser.add_argument("--threads", type=int)
     args = parser.parse_args()
-    options, table = Options(timeout=60, threads=args.threads), csv.writer(sys.stdout, lineterminator="\n")
+    options, table = (
+        Options(timeout=60, threads=args.threads, solver="highs"),
+        csv.writer(sys.stdout, lineterminator="\n"),
+    )
     columns = ["verdict", "seconds", "cpu_seconds", "check_seconds", "nodes"]
     table.writerow(["family", "change", "moved", *(f"{r}_{c}" for r in ("fresh", "reuse") for c in columns), "speedup"])
     for family, name, property_name in (i for i in INSTANCES if not args.family or i[0] in args.family):

@@ -17,7 +17,7 @@ from benchmarks import results
 from benchmarks.corpus import Instance, read_instances, unpacked
 from benchmarks.nnproof import run_nnproof
 from benchmarks.peers import PEERS, peer
-from benchmarks.results import Row, key_of
+from benchmarks.results import DECIDED, Row, key_of
 from benchmarks.summary import OURS, alarms, table
 from benchmarks.tool import Job, Tool
 
@@ -61,6 +61,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--peers", type=Path, metavar="DIR", help="the folder given to install_peers.sh")
     add("--tools", nargs="+", choices=[OURS, *PEERS], help="default: nnproof, and with --peers all the others too")
     add("--no-recheck", action="store_true", help="do not run check-proof on each certificate")
+    add("--labelled", nargs="*", choices=DECIDED, help="keep only instances with these labels, or with either")
+    add("--float32", action="store_true", help="give nnproof that flag; use a results file of its own")
     return parser
 
 
@@ -68,6 +70,8 @@ def _instances(options: argparse.Namespace) -> list[Instance]:
     listed = [instance for source in options.sources for instance in read_instances(source, options.timeout)]
     if absent := set(options.family or ()) - {instance.family for instance in listed}:
         raise ValueError(f"no instances of the family {', '.join(sorted(absent))}")
+    if options.labelled is not None:
+        listed = [instance for instance in listed if instance.expected in (options.labelled or DECIDED)]
     if not listed:
         raise ValueError("no instances")
     return [instance for instance in dict.fromkeys(listed) if not options.family or instance.family in options.family]
@@ -77,7 +81,7 @@ def _tools(options: argparse.Namespace) -> dict[str, Tool]:
     names = options.tools or [OURS, *(PEERS if options.peers else ())]
     if options.peers is None and set(names) != {OURS}:
         raise ValueError("a peer needs --peers DIR")
-    ours = partial(run_nnproof, Path(sys.executable).parent, not options.no_recheck)
+    ours = partial(run_nnproof, Path(sys.executable).parent, not options.no_recheck, options.float32)
     return {name: ours if name == OURS else peer(name, options.peers) for name in names}
 
 

@@ -116,7 +116,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--workers", type=int, default=2, help="default: 2")
     parser.add_argument("--record", type=Path, help="write each task's time there, as CSV")
     args = parser.parse_args(arguments)
-    alone = Options(device="cpu", threads=1)
+    alone = Options(device="cpu", threads=1, solver="highs")
     batch(args.instances, alone, shared := replace(alone, workers=args.workers))
     instance(args.model, args.property, alone, shared, args.record)
 
