@@ -49,5 +49,8 @@ def raised(errors: Mapping[str, tuple[float, float]]) -> Errors:
 
 def scope(errors: Errors) -> list[tuple[str, str]]:
     """What a claim about float32 covers, as labelled lines."""
-    runtimes = "float32 in any order of summation, fused or not; no Winograd, FFT, TF32 or lower precision"
+    runtimes = (
+        "float32 in any order of summation, fused or not; no Winograd, FFT, TF32 or lower precision, "
+        "and no rewriting across a nonlinear operator"
+    )
     return [("semantics", runtimes), *(("assumes", f"{name} is within {error}") for name, error in errors.items())]

@@ -14,6 +14,7 @@ from checker.check import Check, check_proof
 from checker.cli import finding
 from checker.command import counted
 from checker.errors import InputError, Rejected
+from checker.float32.stated import scope
 from checker.readers.files import open_binary, reading
 from checker.report import Outcome, Report
 from checker.stream import Reader
@@ -33,7 +34,7 @@ from verifier.statement import Phrase, restate
 
 MAX_NOTES, MAX_BLOCKS = 12, 8
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
-SEMANTICS = {"real": "The model over the real numbers, with its stored weights. A runtime's rounding is not covered."}
+REAL = "the model over the real numbers, with its stored weights; a runtime's rounding is not covered"
 CLAIMS = {
     "unsat": "The certificate claims that this is true.",
     "sat": "The certificate claims that this is false, and gives a counterexample.",
@@ -130,11 +131,12 @@ def _claim(check: Check, names: Names, opening: list[str], meanings: dict[str, s
         facts(shown),
         left_out(len(meanings) - len(shown), "comments"),
     ]
+    semantics = [("semantics", REAL)] if header.semantics == "real" else scope(check.problem.errors)
     return section(
         "The claim",
         tag("div", said, class_="claim"),
         tag("p", CLAIMS.get(header.claim, f"The certificate's claim is {header.claim}.")),
-        tag("p", "Semantics: ", code(header.semantics), ". ", SEMANTICS.get(header.semantics, "")),
+        *(tag("p", f"{label.capitalize()}: {text}.") for label, text in semantics),
         notes if opening or meanings else "",
     )
 
