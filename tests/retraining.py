@@ -6,8 +6,7 @@ from onnx import numpy_helper
 
 from checker.check import check_proof
 from checker.report import Outcome
-from tests.models import Net
-from tests.robustness import layer, write
+from tests.robustness import deep_files
 from verifier import Options, Verdict, verify
 from verifier.clock import Timeout
 
@@ -16,12 +15,7 @@ ONE_THREAD = Options(threads=1)
 
 def split_files(folder, radius=0.2):
     """Few inputs, and a tree of some hundred nodes."""
-    rng, net = np.random.default_rng(1), Net()
-    x = net.input(1, 12)
-    for shape in (20, 12), (20, 20), (20, 20), (20, 20):
-        x = net.op("Relu", net.op("Gemm", x, *layer(rng, *shape), transB=1))
-    net.op("Gemm", x, *layer(rng, 3, 20), transB=1)
-    return write(folder, net, rng.normal(size=12), radius)
+    return deep_files(folder, radius, inputs=12, width=20)
 
 
 def move_weights(model, noise, seed=0):

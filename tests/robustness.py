@@ -52,13 +52,13 @@ def few_inputs_files(folder, radius=0.32):
     return write(folder, net, rng.normal(size=4), radius)
 
 
-def deep_files(folder, radius=0.2):
+def deep_files(folder, radius=0.2, inputs=20, width=30):
     rng, net = np.random.default_rng(1), Net()
-    x = net.input(1, 20)
-    for shape in (30, 20), (30, 30), (30, 30), (30, 30):
-        x = net.op("Relu", net.op("Gemm", x, *layer(rng, *shape), transB=1))
-    net.op("Gemm", x, *layer(rng, 3, 30), transB=1)
-    return write(folder, net, rng.normal(size=20), radius)
+    x = net.input(1, inputs)
+    for depth in inputs, width, width, width:
+        x = net.op("Relu", net.op("Gemm", x, *layer(rng, width, depth), transB=1))
+    net.op("Gemm", x, *layer(rng, 3, width), transB=1)
+    return write(folder, net, rng.normal(size=inputs), radius)
 
 
 def shallow_files(folder, radius):

@@ -7,7 +7,7 @@ from checker.convolution import Convolution
 from checker.graph import Activation, Graph
 from verifier.options import Technique
 from verifier.search.run import Run
-from verifier.search.strategy import Rooting, Strategy
+from verifier.search.strategy import Rooting, Strategy, other_activations
 from verifier.search.tree import Tree
 
 # Each list has the cheapest first.
@@ -58,8 +58,3 @@ def close_by_solver(run: Run, tree: Tree) -> None:
         from verifier.milp.direct import close_conjunctions  # few runs need it
 
         close_conjunctions(run, tree, techniques)
-
-
-def other_activations(graph: Graph) -> list[str]:
-    """Those that are no ReLU, and so are beyond shaving, the LPs and the MILPs."""
-    return sorted({block.activation for block in graph.blocks} - {Activation.IDENTITY, Activation.RELU})

@@ -19,10 +19,10 @@ from checker.theory import Theory
 from checker.witness import violates
 from verifier.clock import ROUNDED, Clock, GiveUp
 from verifier.milp.backends import Backends
-from verifier.search.assistance import other_activations
 from verifier.search.disjunctions import Disjunctions
 from verifier.search.refutation import NEAR_TIE, FloatSum, accepted, exact_refutation
 from verifier.search.region import clipped
+from verifier.search.strategy import other_activations
 from verifier.theory.lp import Basis, Floats, Program, Solution
 from verifier.theory.scaled import solve_in_floats
 from verifier.theory.simplex import decide

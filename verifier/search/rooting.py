@@ -8,10 +8,10 @@ import numpy as np
 from checker.certificate import Part
 from checker.graph import Array
 from verifier.proof import record
-from verifier.search.assistance import ON_NEURONS, in_attempt, other_activations
+from verifier.search.assistance import ON_NEURONS, in_attempt
 from verifier.search.run import Run
 from verifier.search.shaving import Shaver
-from verifier.search.strategy import Rooting, Strategy, free_inputs
+from verifier.search.strategy import Rooting, Strategy, free_inputs, other_activations
 from verifier.theory import backward, root, unfolded
 from verifier.theory.floats import FloatGraph
 from verifier.theory.forward import sweep

@@ -85,11 +85,12 @@ def likely_last(strategy: Strategy, gaps: list[float]) -> bool:
 
 def readable(graph: Graph) -> bool:
     relus = sum(block.size for block in graph.blocks if block.activation is Activation.RELU)
-    return relus <= READABLE_RELUS and graph.starts[-1] <= READABLE_VARIABLES and not curved(graph)
+    return relus <= READABLE_RELUS and graph.starts[-1] <= READABLE_VARIABLES and not other_activations(graph)
 
 
-def curved(graph: Graph) -> bool:
-    return any(block.activation not in (Activation.IDENTITY, Activation.RELU) for block in graph.blocks)
+def other_activations(graph: Graph) -> list[str]:
+    """Those that are no ReLU, and so are beyond shaving, the LPs and the MILPs."""
+    return sorted({block.activation for block in graph.blocks} - {Activation.IDENTITY, Activation.RELU})
 
 
 def free_inputs(problem: Problem) -> np.ndarray:
@@ -130,7 +131,7 @@ def plan(problem: Problem, options: Options) -> Iterator[Strategy]:
     """An attempt with unlimited patience is the last, unless it does not fit in memory or cannot decide a tie."""
     graph, free = problem.graph, len(free_inputs(problem))
     shavings = SHAVE_SPLITS if options.uses(Technique.SHAVING, True) else (0,)
-    if curved(graph) or (free <= FEW_INPUTS and thin(graph)):
+    if other_activations(graph) or (free <= FEW_INPUTS and thin(graph)):
         yield from plan_on_operators(problem)
         return
     if free <= FEW_INPUTS:
