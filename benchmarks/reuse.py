@@ -17,7 +17,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from checker.problem import read_problem
+from checker.statement.problem import read_problem
 from verifier import Options, Result, verify
 
 INSTANCES = [

@@ -10,24 +10,24 @@ from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from checker.arrays import Placer
-from checker.binding import Files, by_network, file_names, read_models, tensor_names
-from checker.certificate import Step, ratio
-from checker.devices import placer
+from checker.arithmetic.arrays import Placer
+from checker.arithmetic.devices import placer
+from checker.arithmetic.rational import Rational
 from checker.errors import InputError, Rejected
 from checker.float32.stated import raised
-from checker.header import File, Header, ModelFile
-from checker.line_ends import blaming_line_ends, difference
-from checker.problem import Problem
-from checker.rational import Rational
+from checker.format.header import File, Header, ModelFile
+from checker.format.line_ends import blaming_line_ends, difference
+from checker.format.steps import Step, ratio
+from checker.format.stream import Reader
 from checker.readers.files import open_binary, reading
 from checker.readers.model import Model
 from checker.readers.vnnlib import read_property
-from checker.region import inhabits
-from checker.replay import Replay, located
 from checker.report import ModelRead, Outcome, Report
-from checker.stream import Reader
-from checker.theory import Theory
+from checker.statement.binding import Files, by_network, file_names, read_models, tensor_names
+from checker.statement.problem import Problem
+from checker.statement.region import inhabits
+from checker.tree.replay import Replay, located
+from checker.tree.theory import Theory
 from checker.witness import violates
 from checker.workers import Workers, workers
 

@@ -2,14 +2,14 @@
 
 from contextlib import suppress
 
-from checker.arithmetic import Arithmetic, Rationals
-from checker.frame import propagate
-from checker.graph import Graph
-from checker.limbs import Limbs
-from checker.problem import Problem
-from checker.rational import Rational
-from checker.region import inhabits
-from checker.system import System
+from checker.arithmetic.limbs import Limbs
+from checker.arithmetic.rational import Rational
+from checker.arithmetic.tensors import Arithmetic, Rationals
+from checker.statement.graph import Graph
+from checker.statement.problem import Problem
+from checker.statement.region import inhabits
+from checker.sums.frame import propagate
+from checker.sums.system import System
 
 
 def outputs(graph: Graph, point: Rational, arithmetic: Arithmetic) -> tuple[Rational, Rational] | None:

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from checker.header import Certificate
+from checker.format.header import Certificate
 from verifier.gate.manifest import Manifest
 
 FOLDER = Path(__file__).parent

@@ -9,8 +9,8 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
-from checker.graph import Activation
-from checker.rational import Rational, approximate
+from checker.arithmetic.rational import Rational, approximate
+from checker.statement.graph import Activation
 
 SHARED = Path(__file__).parents[2] / "shared"
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from checker.binding import tensor_names
 from checker.errors import InputError, Rejected
-from checker.problem import Problem
 from checker.readers.vnnlib import read_property
 from checker.report import Outcome
+from checker.statement.binding import tensor_names
+from checker.statement.problem import Problem
 from verifier.attack.gather import MOST, gather, save
 from verifier.attack.judge import Judge, Violated
 from verifier.clock import ROUNDED, Clock, GiveUp, Timeout

@@ -10,8 +10,8 @@ from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from checker.arithmetic.devices import torch_with_cuda
 from checker.command import diagnose
-from checker.devices import torch_with_cuda
 from checker.errors import Exit, InputError
 from checker.readers.files import read_bytes, sha256
 from checker.version import VERSION

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from checker.arrays import Placer
-from checker.devices import tested, torch_placer, torch_with_cuda
+from checker.arithmetic.arrays import Placer
+from checker.arithmetic.devices import tested, torch_placer, torch_with_cuda
 from checker.errors import InputError
-from checker.graph import Array
+from checker.statement.graph import Array
 
 CACHE_ENTRIES = 1 << 17  # of one array of a batch on a core
 GPU_ARRAYS = 200  # of a batch's size that must fit in a GPU's memory, the frontier included

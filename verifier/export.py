@@ -10,9 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from checker.binding import matched
 from checker.errors import InputError
 from checker.readers.vnnlib import Property
+from checker.statement.binding import matched
 from verifier.atomic import atomic_write
 from verifier.files import file_path, writing
 

@@ -12,12 +12,12 @@ from onnx import ModelProto, TensorProto, ValueInfoProto, helper
 from onnx.checker import ValidationError
 from onnx.shape_inference import InferenceError, infer_shapes
 
-from checker.binding import tensor_names
 from checker.errors import Exit, InputError
-from checker.graph import Activation
 from checker.readers.files import read_bytes
 from checker.readers.lowering import FLOATS, STANDARD_DOMAINS, kind
 from checker.readers.model import Port, read_model
+from checker.statement.binding import tensor_names
+from checker.statement.graph import Activation
 from verifier.attack.runtime import Session
 from verifier.refusals import Refusals
 

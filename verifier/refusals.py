@@ -11,12 +11,12 @@ import numpy as np
 from onnx import ModelProto, NodeProto, ValueInfoProto
 
 from checker.errors import InputError
-from checker.graph import Activation
 from checker.readers.builder import Builder, Tensor, entries
 from checker.readers.lowering import at, check_names, chosen_outputs, input_port, kind, needed, standard_opset
 from checker.readers.model import load_external
 from checker.readers.node import Node, element_type, stored
 from checker.readers.operators import OPERATORS
+from checker.statement.graph import Activation
 
 
 class Refusals:

@@ -9,7 +9,7 @@ from decimal import Context, Decimal
 from functools import cached_property
 from itertools import islice
 
-from checker.formula import Atom, Case, Formula
+from checker.statement.formula import Atom, Case, Formula
 
 MAX_PARTS = 12  # that are shown of one list
 MAX_LINES = 120  # of the region, and of the guarantee

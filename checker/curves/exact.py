@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from checker.arithmetic import Interval, Rounding
+from checker.arithmetic.rational import Rational
+from checker.arithmetic.tensors import Interval, Rounding
 from checker.curves.numbers import Pair
 from checker.curves.series import TRUSTED_BITS, WORKING_BITS, Expansion, constant, fixed, precise
-from checker.rational import Rational
 
 TENSOR_BITS = 1 << 25  # that the common denominator may add to all the entries of a tensor together
 FINEST_BITS = 512  # past those, entries are rounded to 2^-512

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from checker.arithmetic import Interval, Rounding
+from checker.arithmetic.limbs import Limbs
+from checker.arithmetic.tensors import Interval, Rounding
 from checker.curves.numbers import Pair, hull, up
 from checker.curves.series import GRID_BITS, Expansion, constant, table
-from checker.limbs import Limbs
 
 GRID = 2.0**-GRID_BITS
 EXPONENT = 0x7FF << 52  # the bits of a float64 that hold it

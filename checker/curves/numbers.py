@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from checker.arithmetic import Interval, Rounding
+from checker.arithmetic.tensors import Interval, Rounding
 from checker.curves.series import Expansion
 
 Pair = tuple[np.ndarray, np.ndarray]  # not above the true values, and not below them

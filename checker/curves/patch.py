@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from checker.arithmetic import Arithmetic, Interval, Rationals, Tensor
+from checker.arithmetic.tensors import Arithmetic, Interval, Rationals, Tensor
 from checker.curves import algebraic, transcendental
 from checker.curves.exact import Exact
 from checker.curves.fast import Fast, head
 from checker.curves.numbers import Numbers
 from checker.curves.shape import Corners, Shape
-from checker.graph import Activation
+from checker.statement.graph import Activation
 
 CHUNK = 1 << 12  # neurons at a time, to stay in the cache
 STEEPEST = 2.0**128  # of default slopes

@@ -8,9 +8,9 @@ from functools import reduce
 import numpy as np
 from onnx import AttributeProto, NodeProto, helper
 
+from checker.arithmetic.rational import approximate
 from checker.errors import InputError
 from checker.float32.runs import Count, Run, sized
-from checker.rational import approximate
 from checker.readers import constants
 from checker.readers.builder import Tensor
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from checker.arithmetic.rational import Constant, Rational, approximate
 from checker.errors import InputError
-from checker.graph import Activation, Block, Linear, Rounding, Term
-from checker.linear import Scale
-from checker.rational import Constant, Rational, approximate
+from checker.maps.linear import Scale
 from checker.readers import constants
 from checker.readers.builder import Builder, Tensor
 from checker.readers.compose import is_gather
+from checker.statement.graph import Activation, Block, Linear, Rounding, Term
 
 PRECISION = 24  # one rounding is off by at most 2^-24 of its result
 SMALLEST = -126  # or by 2^-126, if that underflows or an operand is flushed to zero

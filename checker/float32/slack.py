@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from checker.arithmetic import Arithmetic, Tensor, Weights, apply, beyond_high, enclose
+from checker.arithmetic.tensors import Arithmetic, Tensor, Weights, apply, beyond_high, enclose
 from checker.errors import Rejected
-from checker.graph import Rounding
+from checker.statement.graph import Rounding
 
 
 @dataclass(frozen=True)

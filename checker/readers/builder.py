@@ -7,14 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
+from checker.arithmetic.rational import Constant, Rational, rearranged
 from checker.errors import InputError
-from checker.graph import Activation, Block, Graph, Linear, Term
-from checker.linear import Scale, Sparse
-from checker.rational import Constant, Rational, rearranged
+from checker.maps.linear import Scale, Sparse
 from checker.readers import constants
 from checker.readers.compose import SMALL, composed, distinct, is_copy, is_gather, merged, sparse, thinned
 from checker.readers.pruning import pruned
 from checker.readers.rows import Row, rows_of
+from checker.statement.graph import Activation, Block, Graph, Linear, Term
 
 MAX_ENTRIES = 2**24  # of one tensor, unless the file stores it
 MAX_TOTAL_ENTRIES = 2**27  # of all that lowering computes; each byte of the model's files allows one more

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from checker.graph import Linear, Term
-from checker.linear import AxisProduct, Dense, Scale, Sparse
-from checker.rational import Constant, rearranged
+from checker.arithmetic.rational import Constant, rearranged
+from checker.maps.linear import AxisProduct, Dense, Scale, Sparse
 from checker.readers.constants import (
     all_equal,
     cheap_product,
@@ -18,6 +17,7 @@ from checker.readers.constants import (
     summed,
     uniform,
 )
+from checker.statement.graph import Linear, Term
 
 SMALL = 2**12  # so many weights cost little, even as rationals
 BLOCK_COST = 8  # a variable of a block costs about as much as this many dense weights

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from checker.arithmetic.rational import Constant, Rational, rearranged
 from checker.errors import InputError
-from checker.graph import Linear
-from checker.linear import AxisProduct
-from checker.rational import Constant, Rational, rearranged
+from checker.maps.linear import AxisProduct
+from checker.statement.graph import Linear
 
 MAX_RATIONALS = 2**22  # entries of one constant that floats cannot hold
 MAX_BITS = 2**18  # of one exact number

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from checker.arithmetic.rational import Constant, Rational, rearranged
 from checker.errors import InputError
-from checker.graph import Activation
-from checker.rational import Constant, Rational, rearranged
 from checker.readers import constants
+from checker.statement.graph import Activation
 
 BITS = 128  # of an irrational weight, after the point
 UNIT = Rational(np.array(1), 1 << BITS)

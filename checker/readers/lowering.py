@@ -10,10 +10,10 @@ import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto
 
 from checker.errors import InputError
-from checker.graph import Graph
 from checker.readers.builder import Builder, Tensor, entries
 from checker.readers.node import Node, element_type, stored
 from checker.readers.operators import OPERATORS
+from checker.statement.graph import Graph
 
 OPSETS = range(8, 30)
 FLOATS = (TensorProto.FLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE)

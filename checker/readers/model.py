@@ -9,9 +9,9 @@ from google.protobuf.message import DecodeError
 from onnx import ModelProto, TensorProto, helper
 
 from checker.errors import InputError
-from checker.graph import Graph
 from checker.readers.files import MAX_BYTES, read_bytes, reading, sha256
 from checker.readers.lowering import Port, at, lower, needed
+from checker.statement.graph import Graph
 
 __all__ = ["Model", "Port", "external_tensors", "read_model"]
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from onnx import AttributeProto, NodeProto, TensorProto, helper, numpy_helper
 
+from checker.arithmetic.rational import Constant
 from checker.errors import InputError
-from checker.rational import Constant
 from checker.readers.builder import Builder, Tensor
 
 ELEMENT_TYPES = ("FLOAT16", "FLOAT", "DOUBLE", "INT8", "INT16", "INT32", "INT64", "UINT8", "UINT16", "UINT32", "BOOL")

@@ -5,14 +5,14 @@ from itertools import compress
 
 import numpy as np
 
-from checker.graph import Activation
-from checker.linear import Scale, Sparse
-from checker.rational import Constant, Rational
+from checker.arithmetic.rational import Constant, Rational
+from checker.maps.linear import Scale, Sparse
 from checker.readers import constants
 from checker.readers.builder import Builder, Tensor, entries
 from checker.readers.compose import distinct
 from checker.readers.exact import exactly
 from checker.readers.rows import Row
+from checker.statement.graph import Activation
 
 STEPS = (Activation.SIGN, Activation.FLOOR)
 SCALING, SQUARING, BILINEAR = range(3)  # what an entry of a product comes to

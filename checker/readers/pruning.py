@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from checker.graph import Activation, Block, Graph, Term
-from checker.linear import Sparse
+from checker.maps.linear import Sparse
 from checker.readers import constants
 from checker.readers.compose import composed, is_copy, merged, sparse
+from checker.statement.graph import Activation, Block, Graph, Term
 
 # Where one of these is undefined the model is too, even if it goes on to multiply the value by zero.
 PARTIAL = (Activation.RECIPROCAL, Activation.SQRT, Activation.LOG)

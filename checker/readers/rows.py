@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from checker.graph import Term
-from checker.linear import Scale, Sparse
-from checker.rational import Constant, Rational
+from checker.arithmetic.rational import Constant, Rational
+from checker.maps.linear import Scale, Sparse
 from checker.readers import constants
+from checker.statement.graph import Term
 
 MAX_ROWS, MAX_WEIGHTS = 2**15, 2**18  # beyond these, comparing would take longer than the rest of reading
 

@@ -6,14 +6,14 @@ from decimal import Decimal, DecimalException, localcontext
 from functools import cache
 from pathlib import Path
 
-from checker.decimals import LIMITS, exact_context
 from checker.errors import InputError
-from checker.formula import Formula
 from checker.readers.files import decoded, read_bytes, sha256
 from checker.readers.networks import INDEXED, Declarations, Network
 from checker.readers.smtlib.logic import Bound, Condition, flatten, truth
 from checker.readers.smtlib.operators import OPERATORS, Value, apply, conditions
 from checker.readers.smtlib.terms import Malformed, Term, Variable
+from checker.statement.decimals import LIMITS, exact_context
+from checker.statement.formula import Formula
 
 MAX_DEPTH = 10_000
 

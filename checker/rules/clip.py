@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from checker.arithmetic import floor_sum
-from checker.farkas import Visit
-from checker.frame import Frame
-from checker.limbs import SUM_BITS, Limbs
+from checker.arithmetic.limbs import SUM_BITS, Limbs
+from checker.arithmetic.tensors import floor_sum
+from checker.sums.farkas import Visit
+from checker.sums.frame import Frame
 
 
 def clip(inputs: Frame, visit: Visit, value: Any, node: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

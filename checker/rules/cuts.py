@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from checker.arithmetic import Tensor
-from checker.arrays import host, only, take
-from checker.certificate import ANY_INDEX, MAX_LEMMAS, Cuts, unpack, unpack_indices
+from checker.arithmetic.arrays import host, only, take
+from checker.arithmetic.tensors import Tensor
 from checker.errors import Rejected
-from checker.farkas import Visit, widened
-from checker.graph import Activation
-from checker.lemmas import literals
+from checker.format.steps import ANY_INDEX, MAX_LEMMAS, Cuts, unpack, unpack_indices
 from checker.rules.lemma import usable
-from checker.theory import Theory
-from checker.view import View
+from checker.statement.graph import Activation
+from checker.sums.farkas import Visit, widened
+from checker.sums.view import View
+from checker.tree.lemmas import literals
+from checker.tree.theory import Theory
 
 
 @dataclass(frozen=True)

@@ -9,21 +9,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from checker.advice import Sloped
-from checker.arithmetic import Tensor, apply, beyond_high, enclose
-from checker.arrays import beside, only
-from checker.certificate import ANY_INDEX, Fold, PackedSums, unpack_indices
+from checker.arithmetic.arrays import beside, only
+from checker.arithmetic.tensors import Tensor, apply, beyond_high, enclose
 from checker.errors import Rejected
-from checker.farkas import Bend, Columns, Visit
-from checker.frame import Bent, magnitude
-from checker.graph import Activation, Array, Term
-from checker.linear import Dense
-from checker.nodes import Nodes
+from checker.format.steps import ANY_INDEX, Fold, PackedSums, unpack_indices
+from checker.maps.linear import Dense
+from checker.maps.tiled import Tiled
 from checker.rules.packed import Summer
-from checker.system import Rows
-from checker.theory import Remainder, Theory
-from checker.tiled import Tiled
-from checker.view import View
+from checker.statement.graph import Activation, Array, Term
+from checker.sums.advice import Sloped
+from checker.sums.farkas import Bend, Columns, Visit
+from checker.sums.frame import Bent, magnitude
+from checker.sums.system import Rows
+from checker.sums.view import View
+from checker.tree.nodes import Nodes
+from checker.tree.theory import Remainder, Theory
 from checker.workers import Workers
 
 MAX_WEIGHTS = 1 << 29  # of one block

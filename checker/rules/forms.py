@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from checker.advice import chord
-from checker.arithmetic import Interval, apply, enclose, floor_sum
-from checker.certificate import ANY_INDEX, unpack_indices
+from checker.arithmetic.limbs import SHORT_BITS, Dyadic, unit
+from checker.arithmetic.tensors import Interval, apply, enclose, floor_sum
 from checker.errors import Rejected
-from checker.frame import OUTWARD, interval
-from checker.graph import Activation
-from checker.limbs import SHORT_BITS, Dyadic, unit
-from checker.view import View
+from checker.format.steps import ANY_INDEX, unpack_indices
+from checker.statement.graph import Activation
+from checker.sums.advice import chord
+from checker.sums.frame import OUTWARD, interval
+from checker.sums.view import View
 from checker.workers import Workers
 
 GROUP = 64  # generators, whose units are at most SPREAD bits apart

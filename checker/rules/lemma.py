@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from checker.certificate import ANY_INDEX, MAX_LEMMAS, MAX_LITERALS, Clause, Lemma, unpack, unpack_indices
 from checker.errors import Rejected
-from checker.lemmas import Assumptions, literals
-from checker.nodes import Nodes
+from checker.format.steps import ANY_INDEX, MAX_LEMMAS, MAX_LITERALS, Clause, Lemma, unpack, unpack_indices
 from checker.rules.splits import assume_cases
-from checker.theory import Remainder, Theory
+from checker.tree.lemmas import Assumptions, literals
+from checker.tree.nodes import Nodes
+from checker.tree.theory import Remainder, Theory
 
 
 def lemma(theory: Theory, step: Lemma, node: Nodes) -> Remainder:

@@ -7,19 +7,19 @@ from typing import TypeVar
 
 import numpy as np
 
-from checker.advice import Sloped, SlopeTable, chord, offset_table, slope_table, tangent_table, with_slopes
-from checker.arithmetic import Tensor, floor_sum
-from checker.certificate import ANY_INDEX, Batch, PackedRefute, PackedSums, PackedTighten, unpack, unpack_indices
+from checker.arithmetic.tensors import Tensor, floor_sum
 from checker.errors import Rejected
-from checker.graph import Activation
-from checker.nodes import Nodes
+from checker.format.steps import ANY_INDEX, Batch, PackedRefute, PackedSums, PackedTighten, unpack, unpack_indices
 from checker.rules.clip import clip
 from checker.rules.cuts import CutCosts
 from checker.rules.forms import Forms
 from checker.rules.splits import packed_split
 from checker.rules.written import no_contradiction
-from checker.theory import Remainder, Theory
-from checker.view import View
+from checker.statement.graph import Activation
+from checker.sums.advice import Sloped, SlopeTable, chord, offset_table, slope_table, tangent_table, with_slopes
+from checker.sums.view import View
+from checker.tree.nodes import Nodes
+from checker.tree.theory import Remainder, Theory
 from checker.workers import Workers, slices
 
 CHUNK_ENTRIES = 1 << 18  # of one block's coefficients, for a chunk of sums to stay in the cache

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from checker.certificate import (
+from checker.arithmetic.rational import Rational
+from checker.errors import Rejected
+from checker.format.steps import (
     ANY_INDEX,
     MAX_SHAVED,
     Cases,
@@ -14,11 +16,9 @@ from checker.certificate import (
     unpack,
     unpack_indices,
 )
-from checker.errors import Rejected
-from checker.nodes import Nodes
-from checker.problem import outward
-from checker.rational import Rational
-from checker.theory import Remainder, Theory
+from checker.statement.problem import outward
+from checker.tree.nodes import Nodes
+from checker.tree.theory import Remainder, Theory
 
 
 def cases(theory: Theory, step: Cases, node: Nodes) -> Remainder:

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from checker.advice import Written
-from checker.certificate import Refute, Tighten, ratio
+from checker.arithmetic.rational import Rational
 from checker.errors import Rejected
-from checker.nodes import Nodes
-from checker.rational import Rational
+from checker.format.steps import Refute, Tighten, ratio
 from checker.rules.splits import number
-from checker.theory import Remainder, Theory
-from checker.view import View
+from checker.sums.advice import Written
+from checker.sums.view import View
+from checker.tree.nodes import Nodes
+from checker.tree.theory import Remainder, Theory
 
 
 def refute(theory: Theory, step: Refute, node: Nodes) -> Remainder:

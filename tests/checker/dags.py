@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from checker.graph import Block, Graph, Term
-from checker.linear import Dense, Scale, Sparse
+from checker.maps.linear import Dense, Scale, Sparse
+from checker.statement.graph import Block, Graph, Term
 from tests.checker.curves.functions import A, activated, mp
 
 # The specification's domains, apart from the size of 2^160 that binds every curve.

@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from checker.balance import balanced
+from checker.arithmetic.rational import Rational
 from checker.errors import Rejected
-from checker.graph import Block, Graph, Rounding, Term
-from checker.linear import Scale, Sparse
-from checker.rational import Rational
+from checker.maps.linear import Scale, Sparse
 from checker.readers.model import read_model
 from checker.report import Outcome
+from checker.statement.balance import balanced
+from checker.statement.graph import Block, Graph, Rounding, Term
 from tests.certificates import WIRE, assert_rejected, batch, check_document, document, instance, sums, table, y
 from tests.checker.curves.functions import A, chain
 from tests.models import Net

@@ -5,12 +5,12 @@ import io
 import numpy as np
 import pytest
 
-from checker import devices
+from checker.arithmetic import devices
 from checker.check import Check, check_proof
 from checker.errors import InputError
-from checker.replay import Replay
+from checker.format.stream import Reader
 from checker.report import Outcome
-from checker.stream import Reader
+from checker.tree.replay import Replay
 from checker.workers import Workers
 from tests.robustness import convolutional, few_inputs
 

@@ -12,15 +12,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from checker.certificate import Step
-from checker.formula import Atom, Case, Formula
-from checker.graph import Activation
-from checker.problem import Problem
-from checker.rational import Rational
+from checker.arithmetic.rational import Rational
+from checker.format.steps import Step
 from checker.readers.model import read_model
-from checker.replay import Replay
 from checker.report import Outcome
-from checker.theory import Theory
+from checker.statement.formula import Atom, Case, Formula
+from checker.statement.graph import Activation
+from checker.statement.problem import Problem
+from checker.tree.replay import Replay
+from checker.tree.theory import Theory
 from checker.workers import Workers
 from tests.certificates import (
     WIRE,
@@ -222,7 +222,7 @@ def test_a_wide_network_loses_no_exact_value(box, folded):
 @pytest.mark.parametrize("folded", [False, True])
 @pytest.mark.parametrize("box", [(1, 1), (1, 1e-6)])
 def test_a_second_limb_for_the_bias_loses_no_exact_value(box, folded, monkeypatch):
-    monkeypatch.setattr("checker.frame.SECOND_LIMB", 1)
+    monkeypatch.setattr("checker.sums.frame.SECOND_LIMB", 1)
     test_a_wide_network_loses_no_exact_value(box, folded)
     test_a_chain_of_72_layers_loses_no_exact_value(box, folded)
 

@@ -13,9 +13,9 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from torch import nn
 
 from checker.errors import InputError
-from checker.formula import Case, Formula
-from checker.logits import by_logits
 from checker.readers.model import read_model
+from checker.statement.formula import Case, Formula
+from checker.statement.logits import by_logits
 from tests.checker.test_logits import atom
 from tests.models import Net, run_graph, run_onnxruntime
 

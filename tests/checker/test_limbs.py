@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from checker.graph import Term
-from checker.limbs import Limbs
-from checker.linear import Dense
-from checker.rational import Rational
+from checker.arithmetic.limbs import Limbs
+from checker.arithmetic.rational import Rational
+from checker.maps.linear import Dense
+from checker.statement.graph import Term
 
 SEEDED = settings(max_examples=60, derandomize=True, deadline=None)
 LIMBS = Limbs()

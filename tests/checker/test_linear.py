@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from checker import convolution
-from checker.convolution import Axis, Convolution
-from checker.linear import AxisProduct, Dense, Scale, Sparse, Transposed
+from checker.maps import convolution
+from checker.maps.convolution import Axis, Convolution
+from checker.maps.linear import AxisProduct, Dense, Scale, Sparse, Transposed
 
 GROUPED = Convolution(2, 4, 6, 2, (Axis(5, 3, 2, stride=2, dilation=2, before=1), Axis(4, 4, 3, before=1)))
 MAPS = {

@@ -5,9 +5,9 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from checker.formula import Atom, Case, Formula
-from checker.logits import by_logits
 from checker.readers.model import read_model
+from checker.statement.formula import Atom, Case, Formula
+from checker.statement.logits import by_logits
 from tests.models import Net, run_graph, run_onnxruntime
 
 RNG = np.random.default_rng(0)

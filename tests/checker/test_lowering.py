@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from checker.arithmetic.rational import Rational
 from checker.errors import InputError
-from checker.rational import Rational
 from checker.readers import constants
 from checker.readers.lowering import lower
 from tests.models import Net, run_exactly, run_graph, run_onnxruntime

@@ -7,10 +7,10 @@ import pytest
 from onnx import TensorProto
 
 from checker.errors import InputError
-from checker.graph import Activation
 from checker.readers.compose import is_copy, is_gather
 from checker.readers.lowering import lower
 from checker.readers.operators import OPERATORS
+from checker.statement.graph import Activation
 from tests.checker import test_operators
 from tests.checker.test_operators import Draw, compare, pool, reduce
 from tests.models import Net, run_graph, run_onnxruntime

@@ -1,7 +1,7 @@
 """docs/properties.md agrees with the code."""
 
 from checker.readers.vnnlib import parse_property
-from checker.region import hull
+from checker.statement.region import hull
 from tests.test_docs import fenced
 
 

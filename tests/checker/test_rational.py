@@ -5,7 +5,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from checker.rational import Rational
+from checker.arithmetic.rational import Rational
 
 SEEDED = settings(max_examples=150, derandomize=True, deadline=None)
 

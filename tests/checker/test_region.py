@@ -2,10 +2,10 @@ from decimal import Decimal as D
 
 import pytest
 
+from checker.arithmetic.rational import Rational
 from checker.errors import InputError
-from checker.rational import Rational
 from checker.readers.vnnlib import parse_property
-from checker.region import hull, inhabits
+from checker.statement.region import hull, inhabits
 
 HEADER = "(declare-const X_0 Real) (declare-const X_1 Real) (declare-const Y_0 Real)"
 

@@ -2,13 +2,13 @@
 
 import pytest
 
-from checker.certificate import Step
 from checker.errors import Rejected
-from checker.problem import read_problem
-from checker.replay import Replay
+from checker.format.steps import Step
+from checker.format.stream import adapter
 from checker.report import Outcome
-from checker.stream import adapter
-from checker.theory import Theory
+from checker.statement.problem import read_problem
+from checker.tree.replay import Replay
+from checker.tree.theory import Theory
 from checker.workers import Workers
 from tests.certificates import (
     TWINS,

@@ -6,9 +6,9 @@ import zlib
 
 import pytest
 
-from checker import stream
 from checker.check import check_proof
 from checker.errors import InputError
+from checker.format import stream
 from checker.report import Outcome
 from tests.certificates import TWINS, assert_rejected, batch, document, instance, refute, split, sums, table, y
 

@@ -4,13 +4,13 @@ import random
 
 import numpy as np
 
-from checker.graph import Graph
-from checker.joined import joined
-from checker.rational import Rational
+from checker.arithmetic.rational import Rational
 from checker.readers.model import read_model
 from checker.readers.vnnlib import parse_query
-from checker.region import inhabits
-from checker.ties import tied
+from checker.statement.graph import Graph
+from checker.statement.joined import joined
+from checker.statement.region import inhabits
+from checker.statement.ties import tied
 from tests.models import mlp, run_exactly
 from tests.queries import network, query
 

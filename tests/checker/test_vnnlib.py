@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from checker.errors import InputError
-from checker.formula import Atom, Case
 from checker.readers.vnnlib import MAX_DEPTH, parse_property, read_property
-from checker.region import hull
+from checker.statement.formula import Atom, Case
+from checker.statement.region import hull
 
 CORPUS = Path(__file__).parents[3] / "shared" / "corpus"
 HEADER = "(declare-const X_0 Real) (declare-const X_1 Real) (declare-const Y_0 Real) (declare-const Y_1 Real)\n"

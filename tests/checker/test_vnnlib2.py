@@ -7,11 +7,11 @@ import random
 import numpy as np
 import pytest
 
+from checker.arithmetic.rational import Rational
 from checker.errors import InputError
-from checker.rational import Rational
 from checker.readers.networks import entry_name
 from checker.readers.vnnlib import parse_query, read_property
-from checker.region import inhabits
+from checker.statement.region import inhabits
 from tests.queries import network, query
 
 vnnlib = pytest.importorskip("vnnlib")

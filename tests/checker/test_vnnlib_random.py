@@ -7,9 +7,9 @@ from itertools import pairwise, product
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from checker.rational import Rational
+from checker.arithmetic.rational import Rational
 from checker.readers.vnnlib import parse_property
-from checker.region import hull, inhabits, satisfied
+from checker.statement.region import hull, inhabits, satisfied
 
 NAMES = ["X_0", "X_1", "Y_0"]
 COMPARISONS = {"<=": operator.le, "<": operator.lt, ">=": operator.ge, ">": operator.gt, "=": operator.eq}

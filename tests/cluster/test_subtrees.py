@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from checker.certificate import unpack
 from checker.check import check_proof
+from checker.format.steps import unpack
 from checker.report import Outcome
 from tests.cluster.conftest import joining, spoil, tasks, until, warnings
 from tests.robustness import deep_files, few_inputs_files, shallow_files

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import onnxruntime
 
-from checker.problem import read_problem
+from checker.statement.problem import read_problem
 
 TINY = float(np.finfo(np.float32).tiny)
 

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from checker.frame import propagate
-from checker.rational import Rational
-from checker.replay import Replay
-from checker.theory import Theory
+from checker.arithmetic.rational import Rational
+from checker.sums.frame import propagate
+from checker.tree.replay import Replay
+from checker.tree.theory import Theory
 from checker.workers import Workers
 from tests.certificates import batch, bounds, fold, pack
 from tests.checker.test_enclosure import STEPS

@@ -5,7 +5,7 @@ import pytest
 
 from checker.errors import InputError
 from checker.report import Outcome
-from checker.theory import Theory
+from checker.tree.theory import Theory
 from tests.certificates import assert_rejected, check_document, document, refute, table
 from tests.float32.programs import in_onnxruntime, problem_of, write
 from tests.models import Net

@@ -9,7 +9,7 @@ import pytest
 from checker.errors import InputError
 from checker.float32.stated import GATED, LEAST, ROWS
 from checker.readers.operators import OPERATORS
-from checker.theory import Theory
+from checker.tree.theory import Theory
 from tests.certificates import table
 from tests.float32.programs import in_onnxruntime, problem_of
 from tests.models import Net, run_graph

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from checker.certificate import Cases, Fold, Refute, Split
-from checker.graph import Activation
-from checker.problem import read_problem
-from checker.rational import Rational
-from checker.region import inhabits
-from checker.replay import Replay
-from checker.theory import Theory
+from checker.arithmetic.rational import Rational
+from checker.format.steps import Cases, Fold, Refute, Split
+from checker.statement.graph import Activation
+from checker.statement.problem import read_problem
+from checker.statement.region import inhabits
+from checker.tree.replay import Replay
+from checker.tree.theory import Theory
 from checker.witness import violates
 from checker.workers import Workers
 from tests.oracle import Instance, instances, near_maximum

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from checker.graph import Activation
+from checker.statement.graph import Activation
 from tests.models import FUNCTIONS
 from verifier.theory.curves import CURVES
 from verifier.theory.envelope import band, envelope

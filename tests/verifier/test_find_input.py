@@ -3,7 +3,7 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
-from checker.region import inhabits
+from checker.statement.region import inhabits
 from tests.verifier.test_endgame import read, solve
 from verifier.clock import Clock
 from verifier.search.region import find_input

@@ -8,9 +8,9 @@ import onnx
 import pytest
 
 from checker.errors import InputError
-from checker.graph import Activation
-from checker.problem import read_problem
 from checker.report import Outcome
+from checker.statement.graph import Activation
+from checker.statement.problem import read_problem
 from tests.models import SHARED, Net, mlp, run_onnxruntime
 from tests.queries import box, network, query, same
 from verifier import Exit, Options, Verdict, check_proof, verify

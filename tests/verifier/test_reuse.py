@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from checker.certificate import unpack
 from checker.errors import InputError
+from checker.format.steps import unpack
 from tests.models import Net
 from tests.retraining import ONE_THREAD, move_weights, proved_again, split_files
 from tests.robustness import convolutional_files, deep_files, few_inputs_files, layer, proved, shallow_files, write

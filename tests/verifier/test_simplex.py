@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from checker.rational import Rational
+from checker.arithmetic.rational import Rational
 from tests.oracle import feasible
 from verifier.clock import Clock, Timeout
 from verifier.milp.backends import Backends

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from checker.certificate import unpack
 from checker.check import check_proof
 from checker.errors import InputError
+from checker.format.steps import unpack
 from checker.report import Outcome
 from tests.oracle import instances
 from tests.robustness import proved, shallow_files

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
-from checker.certificate import ratio
-from checker.problem import Problem
-from checker.rational import Rational
+from checker.arithmetic.rational import Rational
+from checker.format.steps import ratio
+from checker.statement.problem import Problem
 from checker.witness import violates
 from verifier.atomic import atomic_write
 from verifier.attack.judge import Judge

@@ -5,9 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from checker.problem import Problem
-from checker.rational import Rational
-from checker.region import inhabits
+from checker.arithmetic.rational import Rational
+from checker.statement.problem import Problem
+from checker.statement.region import inhabits
 from checker.witness import violates
 from verifier.attack.runtime import Runtime
 from verifier.clock import Clock

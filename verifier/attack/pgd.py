@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from checker.graph import Activation
+from checker.statement.graph import Activation
 from verifier.attack.judge import Judge
 from verifier.clock import Clock
 from verifier.search.goals import Goal, Goals

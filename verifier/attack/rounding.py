@@ -7,8 +7,8 @@ but grow with every layer, until no misreading could be told from rounding.
 
 import numpy as np
 
-from checker.graph import Activation, Graph
-from checker.rational import approximate
+from checker.arithmetic.rational import approximate
+from checker.statement.graph import Activation, Graph
 from verifier.device import Device
 from verifier.theory.curves import activate
 from verifier.theory.floats import FloatBlock

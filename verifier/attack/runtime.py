@@ -7,12 +7,12 @@ from contextlib import suppress
 import numpy as np
 import onnxruntime
 
+from checker.arithmetic.rational import Rational
 from checker.errors import InputError
 from checker.float32.lowering import in_float32
-from checker.problem import Problem
-from checker.rational import Rational
 from checker.readers.model import Model, Port
 from checker.readers.smtlib.terms import Term
+from checker.statement.problem import Problem
 from verifier.attack.rounding import expected
 
 

@@ -11,7 +11,7 @@ from checker.command import Parser, answer, importing, launch, note, positive
 from verifier.cli.flags import add_options, file_to_write, options_of
 
 if TYPE_CHECKING:
-    from checker.binding import Files
+    from checker.statement.binding import Files
     from verifier.result import Result
 
 DEFAULT_PROOF = "cert.json"

@@ -16,9 +16,9 @@ from typing import cast
 
 import numpy as np
 
-from checker.certificate import ANY_INDEX, Batch, Cases, NodeStep, Shave, Step, unpack
-from checker.replay import node_ids
-from checker.stream import adapter
+from checker.format.steps import ANY_INDEX, Batch, Cases, NodeStep, Shave, Step, unpack
+from checker.format.stream import adapter
+from checker.tree.replay import node_ids
 from verifier.proof.record import pack
 from verifier.proof.writer import IN_MEMORY, Proof, discard, spooling
 

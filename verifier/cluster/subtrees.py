@@ -12,9 +12,9 @@ from typing import cast
 
 import numpy as np
 
-from checker.certificate import Part
-from checker.formula import Formula
-from checker.problem import Problem
+from checker.format.steps import Part
+from checker.statement.formula import Formula
+from checker.statement.problem import Problem
 from checker.workers import Workers, workers
 from verifier.attack.pgd import Leads
 from verifier.cluster.lots import Lot

@@ -9,10 +9,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from checker.formula import Atom, Formula
-from checker.limbs import Limbs
-from checker.problem import Problem
-from checker.rational import Rational
+from checker.arithmetic.limbs import Limbs
+from checker.arithmetic.rational import Rational
+from checker.statement.formula import Atom, Formula
+from checker.statement.problem import Problem
 from checker.witness import outputs
 from verifier.attack.runtime import Runtime
 from verifier.explain.markup import Content, Html, aside, code, left_out, section, span, table, tag

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from checker.problem import Problem
 from checker.readers.files import decoded, read_bytes
 from checker.readers.networks import entry_name
-from checker.theory import Theory
+from checker.statement.problem import Problem
+from checker.tree.theory import Theory
 
 _COMMENTED = re.compile(r"^[ \t]*(?:\(declare-const ([XY]_\d+) Real\))?[ \t]*;+[ \t]*([^\r\n]*)", re.MULTILINE)
 

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from checker.certificate import (
+from checker.errors import Rejected
+from checker.format.steps import (
     ANY_INDEX,
     Batch,
     Cases,
@@ -19,8 +20,7 @@ from checker.certificate import (
     unpack,
     unpack_indices,
 )
-from checker.errors import Rejected
-from checker.replay import node_ids
+from checker.tree.replay import node_ids
 from verifier.explain.names import Names
 
 SMALL = 160  # nodes and steps, up to which a proof is kept whole

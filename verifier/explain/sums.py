@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from checker.certificate import Refute, Tighten, ratio
-from checker.graph import Activation, Block
-from checker.nodes import Nodes
-from checker.rational import Rational
+from checker.arithmetic.rational import Rational
+from checker.format.steps import Refute, Tighten, ratio
+from checker.statement.graph import Activation, Block
+from checker.tree.nodes import Nodes
 from verifier.explain.markup import Content, code, rounded, span, table, tag
 from verifier.explain.names import Names
 from verifier.statement import comparison

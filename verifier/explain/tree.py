@@ -5,10 +5,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from checker.certificate import ANY_INDEX, Batch, Clause, Refute, Step, Tighten, unpack, unpack_indices
 from checker.check import Check
 from checker.command import counted
 from checker.errors import Rejected
+from checker.format.steps import ANY_INDEX, Batch, Clause, Refute, Step, Tighten, unpack, unpack_indices
 from verifier.explain.markup import Content, Html, aside, code, rounded, tag
 from verifier.explain.names import Names
 from verifier.explain.shape import Node, Shape, indices

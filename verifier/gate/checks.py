@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from itertools import product, takewhile
 from pathlib import Path, PurePosixPath
 
-from checker.binding import tensor_names
+from checker.arithmetic.rational import Ratio
 from checker.errors import InputError
 from checker.float32.stated import raised
-from checker.rational import Ratio
+from checker.statement.binding import tensor_names
 from verifier.dispatch import Verify
 from verifier.gate.manifest import Entry, read_manifest
 from verifier.model_files import model_files

@@ -12,7 +12,7 @@ import numpy as np
 from checker.command import counted
 from checker.errors import InputError
 from checker.float32.stated import Stated
-from checker.line_ends import difference
+from checker.format.line_ends import difference
 from checker.readers.files import MAX_BYTES, read_bytes, sha256
 from checker.readers.model import Model, read_model
 from verifier.attack.runtime import Session

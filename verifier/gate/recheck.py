@@ -13,18 +13,18 @@ from typing import Any
 import numpy as np
 
 import checker
-from checker.certificate import ratio
+from checker.arithmetic.rational import Rational
 from checker.check import check_proof
 from checker.cli import finding
 from checker.command import Parser, answer, launch
 from checker.errors import Exit, InputError
-from checker.formula import Formula
-from checker.line_ends import difference
-from checker.rational import Rational
+from checker.format.line_ends import difference
+from checker.format.steps import ratio
 from checker.readers.files import open_binary, read_bytes, reading
 from checker.readers.vnnlib import read_property
-from checker.region import inhabits
 from checker.report import Outcome, Report
+from checker.statement.formula import Formula
+from checker.statement.region import inhabits
 from checker.version import VERSION
 
 FILES = "files"  # the folder to which the evidence's paths are relative

@@ -8,15 +8,15 @@ from dataclasses import replace
 from gzip import BadGzipFile
 from pathlib import Path
 
-from checker.binding import by_network
-from checker.certificate import ratio
+from checker.arithmetic.rational import Rational
 from checker.check import check_proof
 from checker.cli import finding
 from checker.errors import Exit, InputError
-from checker.problem import Problem
-from checker.rational import Rational
+from checker.format.steps import ratio
 from checker.readers.vnnlib import read_property
 from checker.report import Outcome
+from checker.statement.binding import by_network
+from checker.statement.problem import Problem
 from verifier.clock import Clock
 from verifier.explanation import explanation
 from verifier.files import writing

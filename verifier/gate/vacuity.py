@@ -8,12 +8,12 @@ from collections.abc import Iterable
 from decimal import Decimal
 from functools import cache, partial
 
-from checker.formula import Atom, Formula
 from checker.readers.networks import entry_name
 from checker.readers.smtlib.terms import Variable
 from checker.readers.vnnlib import Property
-from checker.region import hull
-from checker.ties import tied
+from checker.statement.formula import Atom, Formula
+from checker.statement.region import hull
+from checker.statement.ties import tied
 from verifier.clock import Clock
 from verifier.search.disjunctions import Disjunctions
 from verifier.statement import case_text

@@ -11,8 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
-from checker.arrays import host
-from checker.graph import Array
+from checker.arithmetic.arrays import host
+from checker.statement.graph import Array
 from verifier.milp.backends import Backends
 from verifier.milp.interface import Estimate, Model
 from verifier.theory.network import Affine, Network

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from checker.certificate import SLOPE_ONE
+from checker.format.steps import SLOPE_ONE
 from verifier.milp.backends import Backends
 from verifier.milp.encoding import Encoding
 from verifier.proof.shaved import Forest

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from checker.arrays import host
-from checker.certificate import Part
-from checker.graph import Array, Graph
+from checker.arithmetic.arrays import host
+from checker.format.steps import Part
+from checker.statement.graph import Array, Graph
 from verifier.milp.backends import Backends
 from verifier.milp.deepmip import deepmip
 from verifier.milp.encoding import Encoding, Functions, Relus

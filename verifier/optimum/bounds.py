@@ -9,16 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
-from checker.arithmetic import Rationals
-from checker.binding import tensor_names
-from checker.certificate import ratio
+from checker.arithmetic.limbs import Limbs
+from checker.arithmetic.rational import Rational
+from checker.arithmetic.tensors import Rationals
 from checker.errors import Exit, InputError
-from checker.limbs import Limbs
-from checker.problem import Problem
-from checker.rational import Rational
+from checker.format.steps import ratio
 from checker.readers.model import read_model
 from checker.readers.vnnlib import Property, parse_property
-from checker.region import inhabits
+from checker.statement.binding import tensor_names
+from checker.statement.problem import Problem
+from checker.statement.region import inhabits
 from checker.witness import outputs as output_bounds
 from checker.workers import workers
 from verifier.attack.judge import Judge

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from checker.binding import tensor_names
-from checker.certificate import ratio
+from checker.arithmetic.rational import Rational
 from checker.errors import Exit
-from checker.formula import Atom, Formula
-from checker.logits import by_logits
-from checker.problem import Problem
-from checker.rational import Rational
+from checker.format.steps import ratio
 from checker.readers.vnnlib import read_property
+from checker.statement.binding import tensor_names
+from checker.statement.formula import Atom, Formula
+from checker.statement.logits import by_logits
+from checker.statement.problem import Problem
 from checker.workers import workers
 from verifier.attack.judge import Judge, Violated
 from verifier.clock import Clock

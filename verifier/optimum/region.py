@@ -5,9 +5,9 @@ from decimal import Decimal
 from pathlib import Path
 
 from checker.errors import InputError
-from checker.formula import Atom, Formula
 from checker.readers.files import decoded, read_bytes
 from checker.readers.vnnlib import parse_query
+from checker.statement.formula import Atom, Formula
 
 
 def read_region(path: Path) -> Formula:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from checker.certificate import Step
+from checker.format.steps import Step
 from verifier.device import Device
 from verifier.memory import exhaustion, thin_out
 from verifier.proof.writer import Proof

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from checker.certificate import Batch, Clause, Forget, Lemma
-from checker.graph import Array
+from checker.format.steps import Batch, Clause, Forget, Lemma
+from checker.statement.graph import Array
 from verifier.proof import record
 from verifier.proof.record import pack
 from verifier.search.bounding import Bounded

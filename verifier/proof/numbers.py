@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from checker.rational import Ratio, Rational
+from checker.arithmetic.rational import Ratio, Rational
 
 
 def spell(number: Ratio) -> str:

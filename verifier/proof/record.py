@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from checker.arrays import host, take
-from checker.certificate import (
+from checker.arithmetic.arrays import host, take
+from checker.format.steps import (
     SLOPE_ONE,
     Batch,
     Cuts,
@@ -22,7 +22,7 @@ from checker.certificate import (
     Tangents,
     unpack,
 )
-from checker.graph import Array, Graph
+from checker.statement.graph import Array, Graph
 from verifier.search.bounding import Bounded
 from verifier.theory.curves import LINEAR
 from verifier.theory.dual import tangents

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from checker.certificate import Part
-from checker.graph import Activation, Graph
+from checker.format.steps import Part
+from checker.statement.graph import Activation, Graph
 from verifier.proof.record import pack, root_steps
 from verifier.theory.floats import places
 from verifier.theory.root import Claims, Root

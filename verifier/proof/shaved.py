@@ -9,8 +9,8 @@ from itertools import zip_longest
 
 import numpy as np
 
-from checker.certificate import SLOPE_ONE, Batch, Fold, PackedRefute, Part, Shave
-from checker.graph import Graph
+from checker.format.steps import SLOPE_ONE, Batch, Fold, PackedRefute, Part, Shave
+from checker.statement.graph import Graph
 from verifier.proof import record
 from verifier.proof.record import pack
 from verifier.theory.network import Network

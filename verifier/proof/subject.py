@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from checker.arrays import Placer
-from checker.binding import file_names
+from checker.arithmetic.arrays import Placer
 from checker.check import Check
-from checker.header import File, Header, ModelFile
-from checker.problem import Problem
+from checker.format.header import File, Header, ModelFile
 from checker.readers.model import Model
+from checker.statement.binding import file_names
+from checker.statement.problem import Problem
 from checker.workers import Workers
 
 

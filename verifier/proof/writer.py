@@ -9,11 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO
 
-from checker.certificate import Part, Step
 from checker.check import Check
 from checker.errors import InputError
-from checker.header import Header
-from checker.stream import Reader
+from checker.format.header import Header
+from checker.format.steps import Part, Step
+from checker.format.stream import Reader
 from checker.workers import Workers
 from verifier.atomic import atomic_write
 from verifier.device import Device

@@ -10,9 +10,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from checker.decimals import LIMITS, exact_context
+from checker.arithmetic.rational import Ratio
 from checker.errors import InputError
-from checker.rational import Ratio
+from checker.statement.decimals import LIMITS, exact_context
 from verifier.proof.numbers import spell
 from verifier.requirements.conditions import BRACKETS, Comparison, Condition, Symbolic
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from checker.binding import Files, tensor_names
 from checker.errors import InputError
 from checker.readers.model import Port, read_model
 from checker.readers.networks import NAME
+from checker.statement.binding import Files, tensor_names
 from verifier.model_files import model_files
 from verifier.requirements.writing import comment
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from checker.binding import Files
-from checker.certificate import ratio
 from checker.errors import InputError
+from checker.format.steps import ratio
+from checker.statement.binding import Files
 from verifier.api import verify
 from verifier.options import Options
 from verifier.outputs import write_text

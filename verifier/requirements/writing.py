@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from checker.rational import Ratio
+from checker.arithmetic.rational import Ratio
 from verifier.outputs import printable
 from verifier.proof.numbers import spell
 from verifier.requirements.conditions import Comparison, Condition, Junction

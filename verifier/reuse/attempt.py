@@ -10,7 +10,7 @@ import numpy as np
 
 from checker.command import counted
 from checker.errors import Rejected
-from checker.header import Header
+from checker.format.header import Header
 from verifier.clock import GiveUp
 from verifier.memory import OUT_OF_MEMORY, exhaustion
 from verifier.proof.writer import Proof

@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from checker.certificate import Batch, Clause, Fold, PackedRefute, Refute, Shave, Step
-from checker.header import Header
-from checker.nodes import NO_LEMMA, Nodes
-from checker.replay import node_ids
+from checker.format.header import Header
+from checker.format.steps import Batch, Clause, Fold, PackedRefute, Refute, Shave, Step
 from checker.rules.fold import fold
+from checker.tree.nodes import NO_LEMMA, Nodes
+from checker.tree.replay import node_ids
 from checker.workers import slices
 from verifier.options import Technique
 from verifier.proof import lemmas, record

@@ -10,11 +10,11 @@ from typing import BinaryIO, cast
 
 from pydantic import Field
 
-from checker.certificate import Part, Step
 from checker.errors import InputError, Rejected
-from checker.header import Header
+from checker.format.header import Header
+from checker.format.steps import Part, Step
+from checker.format.stream import Reader, adapter, validated
 from checker.readers.files import open_binary, reading
-from checker.stream import Reader, adapter, validated
 
 PARTIAL = re.compile(r'\{\s*"partial"')
 

@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from checker.certificate import Fold, Part, Shave, Step, unpack, unpack_indices
-from checker.graph import Activation
-from checker.nodes import Nodes
-from checker.problem import Problem
-from checker.replay import Replay
+from checker.format.steps import Fold, Part, Shave, Step, unpack, unpack_indices
+from checker.statement.graph import Activation
+from checker.statement.problem import Problem
+from checker.tree.nodes import Nodes
+from checker.tree.replay import Replay
 from checker.workers import Workers
 from verifier.proof.record import fold_step
 from verifier.reuse.rows import FloatRows

@@ -6,15 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from checker.advice import offset_table, slope_table, with_slopes
-from checker.arrays import dot, take
-from checker.certificate import PackedRefute, unpack, unpack_indices
-from checker.graph import Activation, Linear
-from checker.linear import Dense
-from checker.nodes import Nodes
-from checker.system import Rows
-from checker.theory import Theory
-from checker.tiled import Tiled
+from checker.arithmetic.arrays import dot, take
+from checker.format.steps import PackedRefute, unpack, unpack_indices
+from checker.maps.linear import Dense
+from checker.maps.tiled import Tiled
+from checker.statement.graph import Activation, Linear
+from checker.sums.advice import offset_table, slope_table, with_slopes
+from checker.sums.system import Rows
+from checker.tree.nodes import Nodes
+from checker.tree.theory import Theory
 from verifier.device import Device
 from verifier.reuse.survey import indices
 from verifier.search.bounding import LIMB_NOISE

@@ -10,10 +10,10 @@ from typing import cast
 
 import numpy as np
 
-from checker.certificate import Batch, Shave, Step, unpack
-from checker.nodes import Nodes, OpenNodes
-from checker.replay import Replay, node_ids
+from checker.format.steps import Batch, Shave, Step, unpack
 from checker.rules import splits
+from checker.tree.nodes import Nodes, OpenNodes
+from checker.tree.replay import Replay, node_ids
 from checker.workers import Workers
 from verifier.proof.record import pack
 from verifier.reuse.rows import FloatRows

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from checker.certificate import SLOPE_ONE, PackedRefute, unpack
+from checker.format.steps import SLOPE_ONE, PackedRefute, unpack
 from verifier.reuse.survey import indices
 from verifier.search.frontier import Domains
 from verifier.search.goals import Goals

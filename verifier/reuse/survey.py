@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from checker.certificate import (
+from checker.format.steps import (
     ANY_INDEX,
     SLOPE_ONE,
     Batch,
@@ -21,8 +21,8 @@ from checker.certificate import (
     unpack,
     unpack_indices,
 )
-from checker.graph import Graph
-from checker.replay import node_ids
+from checker.statement.graph import Graph
+from checker.tree.replay import node_ids
 from verifier.clock import Clock
 from verifier.device import Device
 from verifier.search.strategy import Rooting, Strategy, root_cost

@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 
-from checker.certificate import ratio
-from checker.rational import Rational
-from checker.region import inhabits
+from checker.arithmetic.rational import Rational
+from checker.format.steps import ratio
+from checker.statement.region import inhabits
 from verifier.attack.pgd import GOALS, Attack
 from verifier.search.goals import Goal
 from verifier.search.run import Run

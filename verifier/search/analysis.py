@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from checker.arrays import host, negative
-from checker.graph import Array
+from checker.arithmetic.arrays import host, negative
+from checker.statement.graph import Array
 from verifier.search.bounding import Bounded, bound_nodes
 from verifier.search.frontier import Domains
 from verifier.search.goals import Goals

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from checker.convolution import Convolution
-from checker.graph import Activation, Graph
+from checker.maps.convolution import Convolution
+from checker.statement.graph import Activation, Graph
 from verifier.options import Technique
 from verifier.search.run import Run
 from verifier.search.strategy import Rooting, Strategy, other_activations

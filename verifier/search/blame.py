@@ -2,7 +2,7 @@
 
 import math
 
-from checker.graph import Activation, Array
+from checker.statement.graph import Activation, Array
 from verifier.search.bounding import Bounded
 from verifier.theory.forward import Sweep
 from verifier.theory.network import shifted

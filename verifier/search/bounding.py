@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import cast
 
-from checker.arrays import dot
-from checker.graph import Array
+from checker.arithmetic.arrays import dot
+from checker.statement.graph import Array
 from verifier.search.frontier import Domains
 from verifier.search.strategy import Rooting, Strategy
 from verifier.theory.ascent import Parameters, ascend

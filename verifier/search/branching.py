@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from checker.arrays import negative, positive, take
-from checker.graph import Array
+from checker.arithmetic.arrays import negative, positive, take
+from checker.statement.graph import Array
 from verifier.search.blame import blamable, split_by_blame
 from verifier.search.bounding import Bounded
 from verifier.theory.dual import Batched, evaluate

@@ -10,7 +10,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from checker.graph import Array
+from checker.statement.graph import Array
 from verifier.device import Device
 from verifier.search.frontier import Domains
 from verifier.theory.network import Network

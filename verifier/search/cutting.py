@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from checker.arrays import host
+from checker.arithmetic.arrays import host
 from verifier.search.clauses import Clauses, phases
 from verifier.search.frontier import Domains
 from verifier.theory.cuts import Cuts

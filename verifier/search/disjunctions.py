@@ -3,9 +3,9 @@
 from collections import Counter
 from dataclasses import replace
 
-from checker.formula import Formula
-from checker.rational import Rational
-from checker.region import inhabits
+from checker.arithmetic.rational import Rational
+from checker.statement.formula import Formula
+from checker.statement.region import inhabits
 
 
 class Disjunctions:

@@ -9,13 +9,13 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from checker.certificate import Cases, Refute, Split, Step, Variable
-from checker.nodes import Nodes
-from checker.rational import Rational
-from checker.region import inhabits
+from checker.arithmetic.rational import Rational
+from checker.format.steps import Cases, Refute, Split, Step, Variable
 from checker.rules import splits
 from checker.rules.written import exact_inputs
-from checker.theory import Theory
+from checker.statement.region import inhabits
+from checker.tree.nodes import Nodes
+from checker.tree.theory import Theory
 from checker.witness import violates
 from verifier.clock import ROUNDED, Clock, GiveUp
 from verifier.milp.backends import Backends

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from checker.arrays import host, positive
-from checker.certificate import Batch
-from checker.graph import Array
+from checker.arithmetic.arrays import host, positive
+from checker.format.steps import Batch
+from checker.statement.graph import Array
 from verifier.attack.pgd import Leads
 from verifier.proof import record
 from verifier.search.bounding import Bounded, bound_nodes

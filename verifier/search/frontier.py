@@ -9,8 +9,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from checker.arrays import host
-from checker.graph import Array
+from checker.arithmetic.arrays import host
+from checker.statement.graph import Array
 from verifier.device import Device
 from verifier.proof.writer import discard, spooling
 

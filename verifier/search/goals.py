@@ -6,8 +6,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from checker.formula import Case, Formula
-from checker.problem import Problem
+from checker.statement.formula import Case, Formula
+from checker.statement.problem import Problem
 from verifier.theory.dual import Objective
 from verifier.theory.floats import atom_matrices
 from verifier.theory.network import Affine, Network

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from checker.arrays import host, negative
+from checker.arithmetic.arrays import host, negative
 from checker.errors import InputError
-from checker.graph import Array
+from checker.statement.graph import Array
 from verifier.search.bounding import Bounded
 from verifier.search.branching import look_ahead, promise
 from verifier.theory.network import Network

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from checker.arrays import host
-from checker.graph import Array
+from checker.arithmetic.arrays import host
+from checker.statement.graph import Array
 from verifier.proof import lemmas
 from verifier.search.analysis import Analyser
 from verifier.search.bounding import Bounded

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from checker.certificate import Refute
-from checker.nodes import Nodes
-from checker.rational import Rational
+from checker.arithmetic.rational import Rational
+from checker.format.steps import Refute
 from checker.rules import written
-from checker.theory import Theory
+from checker.tree.nodes import Nodes
+from checker.tree.theory import Theory
 from verifier.proof.numbers import spell_all
 from verifier.theory.lp import Floats, concatenate
 from verifier.theory.triangle import Relaxation

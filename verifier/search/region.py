@@ -4,9 +4,9 @@ from decimal import Decimal
 
 import numpy as np
 
-from checker.formula import Formula
-from checker.problem import Problem
-from checker.rational import Rational
+from checker.arithmetic.rational import Rational
+from checker.statement.formula import Formula
+from checker.statement.problem import Problem
 from verifier.clock import Clock
 from verifier.milp.backends import Backends
 from verifier.search.disjunctions import Disjunctions

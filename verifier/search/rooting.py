@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from checker.certificate import Part
-from checker.graph import Array
+from checker.format.steps import Part
+from checker.statement.graph import Array
 from verifier.proof import record
 from verifier.search.assistance import ON_NEURONS, in_attempt
 from verifier.search.run import Run

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from checker.arrays import host
+from checker.arithmetic.arrays import host
 from verifier.options import Options, Technique
 from verifier.plugins import Plugins
 from verifier.search import cutting

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from checker.arrays import host
-from checker.certificate import MAX_SHAVED, SLOPE_ONE, Part
-from checker.graph import Array, Graph
+from checker.arithmetic.arrays import host
+from checker.format.steps import MAX_SHAVED, SLOPE_ONE, Part
+from checker.statement.graph import Array, Graph
 from checker.workers import Workers
 from verifier.proof.shaved import Forest, chunk_steps, shaving_steps
 from verifier.search.bounding import bound_nodes

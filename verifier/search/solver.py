@@ -7,13 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from checker.arrays import host
+from checker.arithmetic.arrays import host
+from checker.arithmetic.rational import Rational
 from checker.errors import Rejected
-from checker.header import Header
-from checker.rational import Rational
-from checker.region import inhabits
-from checker.replay import located
-from checker.theory import Theory
+from checker.format.header import Header
+from checker.statement.region import inhabits
+from checker.tree.replay import located
+from checker.tree.theory import Theory
 from verifier.attack.pgd import Attack
 from verifier.attack.pinned import run_pinned
 from verifier.attack.slack import probe

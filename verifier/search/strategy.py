@@ -8,10 +8,10 @@ from enum import Enum, auto
 
 import numpy as np
 
-from checker.convolution import Convolution
-from checker.graph import Activation, Array, Graph
-from checker.linear import AxisProduct, Dense
-from checker.problem import Problem
+from checker.maps.convolution import Convolution
+from checker.maps.linear import AxisProduct, Dense
+from checker.statement.graph import Activation, Array, Graph
+from checker.statement.problem import Problem
 from verifier.options import Options, Technique
 from verifier.theory.root import Claims, Root
 

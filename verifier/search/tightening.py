@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from checker.arrays import host, negative, positive
-from checker.certificate import Batch, Part, Shave
-from checker.graph import Array
+from checker.arithmetic.arrays import host, negative, positive
+from checker.format.steps import Batch, Part, Shave
+from checker.statement.graph import Array
 from checker.workers import slices
 from verifier.proof import record
 from verifier.proof.record import pack

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from checker.arrays import host
-from checker.certificate import Cases
-from checker.nodes import Nodes
+from checker.arithmetic.arrays import host
+from checker.format.steps import Cases
+from checker.tree.nodes import Nodes
 from checker.workers import Workers, slices
 from verifier.attack.pgd import Leads
 from verifier.clock import GiveUp

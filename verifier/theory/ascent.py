@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from types import ModuleType
 
-from checker.arrays import dot, positive
-from checker.certificate import SLOPE_ONE
-from checker.graph import Array
+from checker.arithmetic.arrays import dot, positive
+from checker.format.steps import SLOPE_ONE
+from checker.statement.graph import Array
 from verifier.theory.cuts import Cuts, priced
 from verifier.theory.dual import Batched, Bound, Boxes, Objective, evaluate, minimiser
 from verifier.theory.network import Network

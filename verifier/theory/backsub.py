@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from checker.arrays import dot, negative, take
-from checker.graph import Array
+from checker.arithmetic.arrays import dot, negative, take
+from checker.statement.graph import Array
 from verifier.theory.cuts import shift_for
 from verifier.theory.envelope import Bent, Lines
 from verifier.theory.network import Affine, Network, shifted, within

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from checker.arrays import host
-from checker.certificate import Part
-from checker.graph import Activation, Array
-from checker.linear import Scale, Sparse
+from checker.arithmetic.arrays import host
+from checker.format.steps import Part
+from checker.maps.linear import Scale, Sparse
+from checker.statement.graph import Activation, Array
 from checker.workers import Workers, slices
 from verifier.clock import GiveUp
 from verifier.theory.ascent import Parameters, ascend

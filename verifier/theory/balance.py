@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from checker.balance import MAX_EXPONENT
-from checker.graph import Activation
-from checker.linear import Scale, Sparse
-from checker.problem import Problem
+from checker.maps.linear import Scale, Sparse
+from checker.statement.balance import MAX_EXPONENT
+from checker.statement.graph import Activation
+from checker.statement.problem import Problem
 from verifier.device import Device
 from verifier.theory.curves import halves
 from verifier.theory.floats import FloatGraph

@@ -1,6 +1,6 @@
 """Shrinks an input box to where a plane below a sum of atoms is not above 0."""
 
-from checker.graph import Array
+from checker.statement.graph import Array
 from verifier.device import Device
 from verifier.theory.network import Network
 

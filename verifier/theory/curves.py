@@ -8,8 +8,8 @@ from types import ModuleType
 
 import numpy as np
 
-from checker.arrays import negative, positive
-from checker.graph import Activation, Array
+from checker.arithmetic.arrays import negative, positive
+from checker.statement.graph import Activation, Array
 
 LINEAR = Activation.IDENTITY, Activation.INTEGER
 SIGN_WIDTH = 0.1  # of the smooth step that stands in for Sign, relative to the mean size of its operands

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from checker.arrays import negative
-from checker.graph import Array
+from checker.arithmetic.arrays import negative
+from checker.statement.graph import Array
 from verifier.device import Device
 
 

@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from checker.arrays import dot, host, take
-from checker.graph import Array
+from checker.arithmetic.arrays import dot, host, take
+from checker.statement.graph import Array
 from verifier.device import Device
 from verifier.theory.backsub import Planes, Relaxation, back_substitute
 from verifier.theory.curves import LINEAR, chords

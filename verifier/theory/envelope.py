@@ -10,8 +10,8 @@ from dataclasses import dataclass, fields, replace
 from types import ModuleType
 from typing import Protocol, Self
 
-from checker.arrays import take
-from checker.graph import Activation, Array
+from checker.arithmetic.arrays import take
+from checker.statement.graph import Activation, Array
 from verifier.theory.curves import CURVES, LINEAR, Curve, chords, halves, padded
 
 SECANTS = 10  # from each end, to find the slopes of a curve's envelopes

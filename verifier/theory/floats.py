@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from checker.arrays import positive
-from checker.convolution import Convolution
-from checker.formula import Formula
-from checker.graph import Activation, Array, Block, Graph, Linear, Rounding
-from checker.rational import approximate
+from checker.arithmetic.arrays import positive
+from checker.arithmetic.rational import approximate
+from checker.maps.convolution import Convolution
+from checker.statement.formula import Formula
+from checker.statement.graph import Activation, Array, Block, Graph, Linear, Rounding
 from verifier.device import Device
 from verifier.theory.curves import LINEAR, activate, pulled_back
 from verifier.theory.envelope import band

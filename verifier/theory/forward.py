@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from checker.arrays import host
-from checker.graph import Activation, Array
+from checker.arithmetic.arrays import host
 from checker.readers.pruning import PARTIAL
+from checker.statement.graph import Activation, Array
 from verifier.device import Device
 from verifier.theory.curves import CURVES, LINEAR, halves
 from verifier.theory.envelope import band

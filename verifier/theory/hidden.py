@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from checker.arrays import positive, take
-from checker.graph import Array
+from checker.arithmetic.arrays import positive, take
+from checker.statement.graph import Array
 from verifier.theory.backsub import Relaxation, back_substitute
 from verifier.theory.curves import chords
 from verifier.theory.network import Affine, Layer, Network

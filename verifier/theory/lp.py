@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from checker.rational import Constant, Rational, approximate
+from checker.arithmetic.rational import Constant, Rational, approximate
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from checker.arrays import host
-from checker.graph import Activation, Array
-from checker.tiled import Tiled
+from checker.arithmetic.arrays import host
+from checker.maps.tiled import Tiled
+from checker.statement.graph import Activation, Array
 from verifier.device import Device
 from verifier.theory.curves import activate
 from verifier.theory.floats import FloatGraph

@@ -1,6 +1,6 @@
 """The slack of folded rows in float32. A row takes in the slack of all the rows that are substituted into it."""
 
-from checker.graph import Array
+from checker.statement.graph import Array
 from checker.workers import Workers, slices
 from verifier.theory.floats import FloatGraph
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from checker.arrays import host, positive
-from checker.certificate import Part
-from checker.graph import Activation, Array
-from checker.linear import Scale
+from checker.arithmetic.arrays import host, positive
+from checker.format.steps import Part
+from checker.maps.linear import Scale
+from checker.statement.graph import Activation, Array
 from checker.workers import Workers, slices
 from verifier.clock import GiveUp
 from verifier.device import Device

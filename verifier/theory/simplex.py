@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from checker.rational import Rational
+from checker.arithmetic.rational import Rational
 from verifier.clock import Clock, GiveUp
 from verifier.theory.lp import Basis, Program, Solution
 

@@ -10,8 +10,8 @@ from typing import Generic
 
 import numpy as np
 
-from checker.graph import Activation, Graph, Term
-from checker.rational import Rational
+from checker.arithmetic.rational import Rational
+from checker.statement.graph import Activation, Graph, Term
 from verifier.clock import Clock
 from verifier.device import Device
 from verifier.theory.floats import FloatGraph

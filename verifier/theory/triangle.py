@@ -12,8 +12,8 @@ from typing import Generic
 
 import numpy as np
 
-from checker.formula import Formula
-from checker.rational import Rational
+from checker.arithmetic.rational import Rational
+from checker.statement.formula import Formula
 from verifier.theory.lp import Numbers, Program, Solution, concatenate, times
 from verifier.theory.substitution import Network
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from checker.graph import Activation, Array, Linear
+from checker.statement.graph import Activation, Array, Linear
 from verifier.device import Device
 from verifier.theory.floats import FloatGraph
 from verifier.theory.network import Affine, Layer, Network, shifted

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from checker.graph import Array
+from checker.statement.graph import Array
 from checker.workers import Workers, slices
 from verifier.device import Device
 from verifier.theory.floats import FloatBlock

@@ -5,7 +5,6 @@ The first paragraph of each function's docstring is its row in docs/models.md.
 
 import numpy as np
 
-from checker.graph import Activation
 from checker.readers.node import Operator
 from checker.readers.operators import (
     activations,
@@ -19,6 +18,7 @@ from checker.readers.operators import (
     resampling,
     windows,
 )
+from checker.statement.graph import Activation
 
 OPERATORS: dict[str, Operator] = {
     "Abs": activations.abs_,

@@ -5,9 +5,8 @@ from functools import reduce
 
 import numpy as np
 
+from checker.arithmetic.rational import Constant, Rational, approximate
 from checker.errors import InputError
-from checker.graph import Activation
-from checker.rational import Constant, Rational, approximate
 from checker.readers import constants
 from checker.readers.builder import Builder, Tensor
 from checker.readers.exact import enclosed, over_roots
@@ -28,6 +27,7 @@ from checker.readers.nonlinear import (
     whole_power,
 )
 from checker.readers.operators.folding import on_integers
+from checker.statement.graph import Activation
 
 FAR = 2.0**16  # a limit of Clip beyond this would swamp the value in the search's floats, if it were added to it
 MAX_EXPONENT = 2**10

@@ -5,9 +5,9 @@ from functools import reduce
 
 import numpy as np
 
+from checker.arithmetic.rational import rearranged
 from checker.errors import InputError
-from checker.linear import AxisProduct, Dense
-from checker.rational import rearranged
+from checker.maps.linear import AxisProduct, Dense
 from checker.readers import constants
 from checker.readers.builder import Builder, Tensor, entries
 from checker.readers.node import Node

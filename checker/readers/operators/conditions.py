@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from checker.graph import Activation
-from checker.rational import approximate
+from checker.arithmetic.rational import approximate
 from checker.readers import constants
 from checker.readers.builder import Builder, Tensor, entries
 from checker.readers.node import Node, Operator, constant
 from checker.readers.nonlinear import affine, curve, product, rectified
+from checker.statement.graph import Activation
 
 
 def comparison(holds: np.ufunc) -> Operator:

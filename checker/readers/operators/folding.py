@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from onnx import AttributeProto
 
+from checker.arithmetic.rational import Rational, approximate
 from checker.errors import InputError
-from checker.rational import Rational, approximate
 from checker.readers import constants
 from checker.readers.builder import Builder, Tensor, entries
 from checker.readers.node import Node, constant, element_type, stored

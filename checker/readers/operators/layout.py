@@ -8,8 +8,8 @@ from typing import Any, cast
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from checker.arithmetic.rational import Constant
 from checker.errors import InputError
-from checker.rational import Constant
 from checker.readers import constants
 from checker.readers.builder import Builder, Tensor, entries
 from checker.readers.node import Node

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 from onnx import AttributeProto
 
+from checker.arithmetic.rational import Rational
 from checker.errors import InputError
-from checker.graph import Activation
-from checker.rational import Rational
 from checker.readers import constants
 from checker.readers.builder import Builder, Tensor
 from checker.readers.exact import over_roots
@@ -16,6 +15,7 @@ from checker.readers.node import Node, constant
 from checker.readers.nonlinear import affine, curve, nearly_scaled, product, quotient
 from checker.readers.operators.reductions import reduced
 from checker.readers.operators.windows import image, per_channel
+from checker.statement.graph import Activation
 
 
 def batch_normalization(build: Builder, node: Node) -> Tensor:

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from checker.errors import InputError
-from checker.graph import Activation
 from checker.readers.builder import Builder, Tensor, entries
 from checker.readers.node import Node
 from checker.readers.nonlinear import knock_out
 from checker.readers.operators.reductions import average, reduced, table_of
 from checker.readers.operators.windows import AUTO_PADS, image, per_axis, sliding
+from checker.statement.graph import Activation
 
 PADDING, OVERHANG = -1, -2  # the overhang of a last window lies beyond the padding
 

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from checker.errors import InputError
-from checker.graph import Activation
 from checker.readers import constants
 from checker.readers.builder import Builder, Tensor
 from checker.readers.compose import sparse
 from checker.readers.node import Node
 from checker.readers.nonlinear import affine, curve, knock_out, leaky
+from checker.statement.graph import Activation
 
 
 def reduce_mean(build: Builder, node: Node) -> Tensor:

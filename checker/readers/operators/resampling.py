@@ -7,8 +7,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 from onnx import AttributeProto
 
+from checker.arithmetic.rational import Ratio, Rational
 from checker.errors import InputError
-from checker.rational import Ratio, Rational
 from checker.readers import constants
 from checker.readers.builder import Builder, Tensor, entries
 from checker.readers.compose import sparse

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from checker.convolution import Axis, Convolution
+from checker.arithmetic.rational import Constant
 from checker.errors import InputError
-from checker.graph import Linear
-from checker.linear import Dense, Transposed
-from checker.rational import Constant
+from checker.maps.convolution import Axis, Convolution
+from checker.maps.linear import Dense, Transposed
 from checker.readers import constants
 from checker.readers.builder import MAX_ENTRIES, Builder, Shape, Tensor, entries
 from checker.readers.node import Node
+from checker.statement.graph import Linear
 
 AUTO_PADS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
 

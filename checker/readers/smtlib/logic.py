@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
-from checker.decimals import implied_limit
-from checker.formula import Atom, Case, Formula
+from checker.statement.decimals import implied_limit
+from checker.statement.formula import Atom, Case, Formula
 
 
 @dataclass(slots=True)

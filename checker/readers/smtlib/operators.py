@@ -3,11 +3,11 @@
 from itertools import pairwise
 from typing import cast
 
-from checker.decimals import implied_limit
-from checker.formula import Atom
 from checker.readers.smtlib import terms
 from checker.readers.smtlib.logic import Condition, Not, junction
 from checker.readers.smtlib.terms import Malformed, Term
+from checker.statement.decimals import implied_limit
+from checker.statement.formula import Atom
 
 Value = Term | Condition
 

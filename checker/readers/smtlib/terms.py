@@ -1,10 +1,10 @@
-"""Linear terms with exact coefficients. Call everything here inside checker.decimals.exact_context()."""
+"""Linear terms with exact coefficients. Call everything here inside checker.statement.decimals.exact_context()."""
 
 import math
 from dataclasses import dataclass
 from decimal import Decimal
 
-from checker.formula import Atom
+from checker.statement.formula import Atom
 
 Variable = tuple[str, int]  # "X" or "Y", and the index
 

@@ -6,14 +6,14 @@ import mpmath
 import numpy as np
 from pydantic import TypeAdapter
 
-from checker.certificate import Step
-from checker.formula import Atom, Case, Formula
-from checker.graph import Activation, Block, Graph, Term
-from checker.linear import Dense
-from checker.problem import Problem
-from checker.rational import Rational
-from checker.replay import Replay
-from checker.theory import Theory
+from checker.arithmetic.rational import Rational
+from checker.format.steps import Step
+from checker.maps.linear import Dense
+from checker.statement.formula import Atom, Case, Formula
+from checker.statement.graph import Activation, Block, Graph, Term
+from checker.statement.problem import Problem
+from checker.tree.replay import Replay
+from checker.tree.theory import Theory
 from checker.workers import Workers
 from tests.certificates import pack
 

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from checker import devices
+from checker.arithmetic import devices
+from checker.arithmetic.rational import Rational
 from checker.curves.patch import SHAPES
 from checker.errors import Rejected
-from checker.rational import Rational
 from checker.witness import violates
 from tests.certificates import batch, bounds, fold, offsets, pack, refute, splits, sums, tighten
 from tests.checker.curves.functions import STEPS, A, box_of, chain, mp, problem, replayed, run, tangents
@@ -123,8 +123,8 @@ def test_no_advice_loses_a_true_value(activation, other, radius, folded, seed):
 @pytest.mark.parametrize("radius", [1e-6, 0.3])
 def test_wide_blocks_lose_no_true_value(radius, folded, monkeypatch):
     """They have second limbs, leave out columns, and charge only the neurons that a sum touches."""
-    monkeypatch.setattr("checker.frame.SECOND_LIMB", 1)
-    monkeypatch.setattr("checker.farkas.WIDE", 1)
+    monkeypatch.setattr("checker.sums.frame.SECOND_LIMB", 1)
+    monkeypatch.setattr("checker.sums.farkas.WIDE", 1)
     for seed in range(3):
         Trial([A.SIN, A.PRODUCT, A.RELU, A.SIGMOID], radius, seed).exercise(folded)
 
@@ -154,7 +154,7 @@ def test_a_witness_is_confirmed_only_on_the_right_side(activation):
 def test_torch_gives_the_same_boxes_as_numpy(monkeypatch):
     placer, found = devices.torch_placer(pytest.importorskip("torch"), "cpu"), []
     for second_limb, seed in product([1, 4096], range(3)):
-        monkeypatch.setattr("checker.frame.SECOND_LIMB", second_limb)
+        monkeypatch.setattr("checker.sums.frame.SECOND_LIMB", second_limb)
         for place in np.asarray, placer:
             trial = Trial([A.SIGMOID, A.PRODUCT, A.COS], 0.3, seed, placer=place)
             trial.exercise(folded=seed == 0)

@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
-from checker.arithmetic import Rationals
+from checker.arithmetic.limbs import Limbs
+from checker.arithmetic.rational import Rational
+from checker.arithmetic.tensors import Rationals
 from checker.curves.exact import Exact
 from checker.curves.fast import Fast
 from checker.curves.patch import SHAPES, Patch, framable
 from checker.curves.series import table
-from checker.limbs import Limbs
-from checker.rational import Rational
 from tests.checker.curves.functions import FUNCTIONS, A, mp, precise
 
 SEEDED = settings(max_examples=25, derandomize=True, deadline=None)

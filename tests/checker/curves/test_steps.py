@@ -5,11 +5,11 @@ from decimal import Decimal
 import numpy as np
 import pytest
 
+from checker.arithmetic.rational import Rational
 from checker.errors import Rejected
-from checker.graph import Block, Graph, Term
-from checker.linear import Dense, Scale, Sparse
-from checker.rational import Rational
+from checker.maps.linear import Dense, Scale, Sparse
 from checker.report import Outcome
+from checker.statement.graph import Block, Graph, Term
 from checker.witness import violates
 from tests.certificates import (
     WIRE,

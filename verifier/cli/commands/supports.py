@@ -23,7 +23,7 @@ def _operators() -> list[str]:
 
 
 def _element_types() -> tuple[str, ...]:
-    from checker.problem import SEMANTICS
+    from checker.statement.problem import SEMANTICS
 
     return SEMANTICS
 

@@ -1,0 +1,1 @@
+"""The certificate's format, and its reader."""
