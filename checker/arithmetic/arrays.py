@@ -18,11 +18,10 @@ def beside(other: Array, array: np.ndarray) -> Array:
     return array if isinstance(other, np.ndarray) else other.new_tensor(np.ascontiguousarray(array))
 
 
-def zeros(other: Array, height: int, width: int) -> Array:
-    """With the rows last in memory, as convolutions like them."""
-    return (
-        np.zeros((width, height), other.dtype) if isinstance(other, np.ndarray) else other.new_zeros(width, height)
-    ).T
+def zeros(shape: tuple[int, ...], *operands: Array) -> Array:
+    """An array that can hold products of these, in their library and on their device."""
+    last = operands[-1]
+    return np.zeros(shape, np.result_type(*operands)) if isinstance(last, np.ndarray) else last.new_zeros(shape)
 
 
 def positive(array: Array) -> Array:

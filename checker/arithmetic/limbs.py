@@ -13,7 +13,6 @@ entries, fewer than 2^26 in all, and at most doubles a weight. A row has far few
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
@@ -22,6 +21,7 @@ from checker.arithmetic.arrays import Placer, beside, host, nearest, peaks, take
 from checker.arithmetic.rational import Constant, Rational, approximate
 from checker.arithmetic.tensors import Interval, Rounding, Weights
 from checker.maps.linear import repeats
+from checker.records import record
 from checker.statement.graph import Array, Linear, Term
 
 MULTIPLIER_BITS = 24
@@ -36,7 +36,7 @@ MAX_EXPONENT = 400  # of a rounded row's unit, either way, so that no product of
 TINY = 2.0**-500  # anything smaller rounds as this does, in every unit
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@record
 class Dyadic:
     """The tensor ints * 2^exponent, with one integer exponent for each row, or one for all."""
 

@@ -4,24 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 
 Ratio = tuple[int, int]  # a numerator and a positive denominator
 
 
-@dataclass(frozen=True, eq=False)
 class Rational:
     """The tensor ints / denominator."""
 
-    ints: np.ndarray  # of Python integers
-    denominator: int = 1  # positive
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "ints", np.asarray(self.ints, dtype=object))
+    def __init__(self, ints: np.ndarray, denominator: int = 1) -> None:
+        self.ints: Final = np.asarray(ints, dtype=object)  # of Python integers
+        self.denominator: Final = denominator  # positive
 
     @staticmethod
     def of(values: Constant) -> Rational:

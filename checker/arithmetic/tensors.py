@@ -6,13 +6,13 @@ direction.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
 import numpy as np
 
 from checker.arithmetic.rational import Constant, Rational
 from checker.maps.linear import repeats
+from checker.records import record
 from checker.statement.graph import Array, Linear, Term
 
 Rounding = np.ufunc  # floor, ceil, rint or trunc
@@ -40,7 +40,7 @@ class Tensor(Protocol):
 Interval = tuple[Tensor, Tensor]
 
 
-@dataclass(frozen=True)
+@record
 class Weights:
     """A term's weights. Each entry of its matrix, which may be a sum of several, is within `error` of high + low."""
 

@@ -39,12 +39,6 @@ def numbers(arithmetic: Arithmetic) -> Numbers:
     return Exact() if isinstance(arithmetic, Rationals) else Fast()
 
 
-def framable(activation: Activation, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """For each node, whether its box is finite and inside the activation's domain."""
-    shape = SHAPES.get(activation)
-    return np.all(shape.holds(low, high) if shape else np.isfinite(low) & np.isfinite(high), axis=1)
-
-
 def chunked(function: Callable[[slice], Any], length: int) -> list[np.ndarray]:
     """The function's arrays for all the neurons, which are their last axis."""
     parts = [function(slice(start, start + CHUNK)) for start in range(0, max(length, 1), CHUNK)]

@@ -1,16 +1,17 @@
 """Works out a block's slack from the sizes of earlier blocks at some nodes, exactly and upward."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
 from checker.arithmetic.tensors import Arithmetic, Tensor, Weights, apply, beyond_high, enclose
 from checker.errors import Rejected
+from checker.records import record
 from checker.statement.graph import Rounding
+from checker.sums.frame import Frame, magnitude
 
 
-@dataclass(frozen=True)
+@record
 class Slack:
     """A Rounding in one arithmetic."""
 
@@ -34,8 +35,9 @@ class Slack:
         )
         return Slack(arithmetic, name, rounding.reads, sums, relative, absolute, underflow)
 
-    def spreads(self, read: Mapping[int, Tensor]) -> list[Tensor]:
-        """Their sum is the slack, where each block that is read has |h| at most this, which is short."""
+    def spreads(self, frames: Sequence[Frame]) -> list[Tensor]:
+        """Their sum is the slack."""
+        read = {block: magnitude_of_values(self.arithmetic, frames[block]) for block in self.reads}
         totals = [size.like(size.ints.sum(1, keepdims=True)) for size in read.values()]
         underflow = short_sum(self.arithmetic, [self.underflow, *(times(self.underflow, total) for total in totals)])
         if (underflow.ceil() >= 1).any():  # it is 2^-126 times a bound on every partial result
@@ -46,6 +48,11 @@ class Slack:
             parts += [part for weights in terms for part in beyond_high(weights, sizes[weights.source])]
             sizes[key] = short_sum(self.arithmetic, [bias, *parts])
         return [times(self.relative, sizes[key]), self.absolute, underflow]
+
+
+def magnitude_of_values(arithmetic: Arithmetic, frame: Frame) -> Tensor:
+    """A short upper bound on |h|."""
+    return short_sum(arithmetic, [frame.image.like(abs(frame.image.ints)), magnitude(frame.range)])
 
 
 def times(scalar: Tensor, tensor: Tensor) -> Tensor:

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
-from checker.maps.linear import zeros
+from checker.arithmetic.arrays import zeros
+from checker.records import record
 from checker.statement.graph import Array
 
 # How many rows, and how many entries of unfolded patches, are in work at once. NumPy is fastest while they fit in
@@ -19,7 +19,7 @@ Index = tuple[slice, ...]
 ALL = slice(None)
 
 
-@dataclass(frozen=True)
+@record
 class Axis:
     """Along one axis, tap t of window w reads entry w * stride + t * dilation - before, or else padding."""
 
@@ -45,7 +45,7 @@ class Axis:
         return [slice(first + shift, last + shift + 1, self.stride) for shift in range(0, self.span, self.dilation)]
 
 
-@dataclass(frozen=True)
+@record
 class Convolution:
     """From [images, channels, *lengths] to [images, filters, *windows].
 

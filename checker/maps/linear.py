@@ -4,22 +4,18 @@ Maps that move entries about work on [features, rows], where a feature is one ru
 transposed view. A chain of them therefore converts its layout only once.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from checker.arithmetic.arrays import zeros
+from checker.records import record
 from checker.statement.graph import Array, Linear
 
 Fan = tuple[np.ndarray, np.ndarray, np.ndarray]  # n results, and the [n, k] operands and weights that each one sums
 
 
-def zeros(shape: tuple[int, ...], weights: Array, x: Array) -> Array:
-    """An array that can hold products of the two, in their library and on their device."""
-    return np.zeros(shape, np.result_type(weights, x)) if isinstance(x, np.ndarray) else x.new_zeros(shape)
-
-
-@dataclass(frozen=True)
+@record
 class Dense:
     """A matrix of weights [outputs, inputs]."""
 
@@ -33,7 +29,7 @@ class Dense:
         return y @ weights
 
 
-@dataclass(frozen=True)
+@record
 class AxisProduct:
     """A product along one axis, from [matrices, before, depth, after] to [matrices, before, width, after].
 
@@ -63,7 +59,7 @@ class AxisProduct:
         return (weights.swapaxes(1, 2)[:, None] @ stacked).reshape(self.inputs, len(y)).T
 
 
-@dataclass(frozen=True)
+@record
 class Scale:
     """One weight for each entry: the diagonal case of Sparse."""
 
@@ -88,7 +84,7 @@ class Scale:
         return y * weights
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Sparse:
     """Weight k carries input sources[k] to output targets[k]. A pair may occur more than once."""
 
@@ -141,7 +137,7 @@ def _gathered(fans: list[Fan], size: int, weights: Array, x: Array) -> Array:
     return result.T
 
 
-@dataclass(frozen=True)
+@record
 class Transposed:
     """The transpose of another map, with that map's weights."""
 

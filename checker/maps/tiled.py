@@ -1,15 +1,15 @@
 """A matrix whose rows have receptive fields, cut into dense tiles so that most of its zeros cost nothing."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from checker.maps.linear import zeros
+from checker.arithmetic.arrays import zeros
+from checker.records import record
 from checker.statement.graph import Array
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Tiled:
     """The weights are the tiles, one after another. No two tiles share a column."""
 

@@ -4,7 +4,6 @@ No violation meets all n assumptions of a lemma, so there the number that it mee
 times a multiplier joins the sum: a constant, and a cost on one phase of each ReLU.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,15 +12,15 @@ from checker.arithmetic.arrays import host, only, take
 from checker.arithmetic.tensors import Tensor
 from checker.errors import Rejected
 from checker.format.steps import ANY_INDEX, MAX_LEMMAS, Cuts, unpack, unpack_indices
-from checker.rules.lemma import usable
+from checker.records import record
+from checker.rules.lemma import literals, usable
 from checker.statement.graph import Activation
 from checker.sums.farkas import Visit, widened
 from checker.sums.view import View
-from checker.tree.lemmas import literals
 from checker.tree.theory import Theory
 
 
-@dataclass(frozen=True)
+@record
 class Phases:
     """The ReLUs of one block that the cuts mention."""
 

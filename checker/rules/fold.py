@@ -5,7 +5,10 @@ slopes. What is left on dropped variables is bounded both ways, and becomes the 
 that is only the rounding.
 """
 
-from dataclasses import dataclass, replace
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,22 +18,26 @@ from checker.errors import Rejected
 from checker.format.steps import ANY_INDEX, Fold, PackedSums, unpack_indices
 from checker.maps.linear import Dense
 from checker.maps.tiled import Tiled
+from checker.records import record
 from checker.rules.packed import Summer
 from checker.statement.graph import Activation, Array, Term
 from checker.sums.advice import Sloped
-from checker.sums.farkas import Bend, Columns, Visit
-from checker.sums.frame import Bent, magnitude
+from checker.sums.farkas import Columns, Visit
+from checker.sums.frame import magnitude
 from checker.sums.system import Rows
 from checker.sums.view import View
 from checker.tree.nodes import Nodes
 from checker.tree.theory import Remainder, Theory
 from checker.workers import Workers
 
+if TYPE_CHECKING:
+    from checker.curves.bends import Bend, Bent
+
 MAX_WEIGHTS = 1 << 29  # of one block
 TILE_COLUMNS = 192
 
 
-@dataclass(frozen=True)
+@record
 class Stopping:
     """Advice that gives the rows of kept variables no multiplier."""
 

@@ -4,10 +4,27 @@ import numpy as np
 
 from checker.errors import Rejected
 from checker.format.steps import ANY_INDEX, MAX_LEMMAS, MAX_LITERALS, Clause, Lemma, unpack, unpack_indices
+from checker.records import record
 from checker.rules.splits import assume_cases
-from checker.tree.lemmas import Assumptions, literals
+from checker.tree.lemmas import Assumptions
 from checker.tree.nodes import Nodes
 from checker.tree.theory import Remainder, Theory
+
+
+@record
+class Literals:
+    """The bounds that a list of lemmas assume, one after another."""
+
+    owner: np.ndarray  # a place in the list, ascending
+    variables: np.ndarray
+    upper: np.ndarray
+    points: np.ndarray
+
+
+def literals(lemmas: list[Assumptions]) -> Literals:
+    owner = np.repeat(np.arange(len(lemmas)), [len(lemma.variables) for lemma in lemmas])
+    parts = zip(*((lemma.variables, lemma.upper, lemma.points) for lemma in lemmas), strict=True)
+    return Literals(owner, *map(np.concatenate, parts))
 
 
 def lemma(theory: Theory, step: Lemma, node: Nodes) -> Remainder:

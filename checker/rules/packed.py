@@ -11,8 +11,6 @@ from checker.arithmetic.tensors import Tensor, floor_sum
 from checker.errors import Rejected
 from checker.format.steps import ANY_INDEX, Batch, PackedRefute, PackedSums, PackedTighten, unpack, unpack_indices
 from checker.rules.clip import clip
-from checker.rules.cuts import CutCosts
-from checker.rules.forms import Forms
 from checker.rules.splits import packed_split
 from checker.rules.written import no_contradiction
 from checker.statement.graph import Activation
@@ -68,7 +66,11 @@ def batch(theory: Theory, step: Batch, nodes: Nodes, workers: Workers) -> Remain
         workers,
         slope_table(system, step.slopes, len(nodes.ids), "tighten"),
     )
-    done, forms = 1, None if step.generators is None else Forms(summer.view, step.generators, workers)
+    done, forms = 1, None
+    if step.generators is not None:
+        from checker.rules.forms import Forms
+
+        forms = Forms(summer.view, step.generators, workers)
 
     def narrow_by_intervals(stop: int) -> int:
         for block in range(done, stop) if step.intervals else ():
@@ -149,7 +151,11 @@ def refute(theory: Theory, summer: Summer, step: PackedRefute) -> np.ndarray:
     multipliers, _, _ = system.arithmetic.multipliers([system.arithmetic.lift(floats)], None)
     head = theory.atom_rows(theory.packed, tuple(atoms))
     constants = view.atom_constants(head)
-    cuts = CutCosts(theory, view, step.cuts, node) if step.cuts else None
+    cuts = None
+    if step.cuts:
+        from checker.rules.cuts import CutCosts
+
+        cuts = CutCosts(theory, view, step.cuts, node)
     width = len(system.variables[0]) if step.clip else 0
     clipped, lock = np.full((2, len(view.nodes.ids), width), np.inf), Lock()  # minus the lower ends, and the upper
 

@@ -1,29 +1,33 @@
 """Turns a certificate's advice into multipliers. Only the limbs' budgets need `follow` between 0 and c."""
 
+from __future__ import annotations
+
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from checker.arithmetic.arrays import beside, host, nearest, negative, only, take
+from checker.arithmetic.arrays import beside, nearest, negative, only, take
 from checker.arithmetic.limbs import MULTIPLIER_BITS, Dyadic
 from checker.arithmetic.rational import Rational
-from checker.arithmetic.tensors import Interval, Tensor
-from checker.curves.patch import SHAPES
+from checker.arithmetic.tensors import Tensor
 from checker.errors import Rejected
 from checker.format.steps import ANY_INDEX, SLOPE_ONE, Offsets, Slopes, Tangents, unpack, unpack_indices
+from checker.records import record
 from checker.statement.graph import Array
-from checker.sums.farkas import Bend, Columns
-from checker.sums.frame import Bent, Frame
-from checker.sums.system import System
+from checker.sums.farkas import Columns
+from checker.sums.frame import Frame
+from checker.sums.system import CURVED, System
+
+if TYPE_CHECKING:
+    from checker.curves.bends import Bend, Bent
 
 SlopeTable = dict[int, tuple[np.ndarray, np.ndarray]]  # by block: columns, and bytes [columns, sums or nodes]
 TangentTable = SlopeTable  # with floats [columns, sums]
 OffsetTable = dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]]  # by block: sums, columns and values
 
 
-@dataclass(frozen=True)
+@record
 class Written:
     """One sum, with a multiplier for each row."""
 
@@ -39,20 +43,8 @@ class Written:
     def follow(self, block: int, c: Array, columns: Columns) -> Array:
         return c * 0
 
-    def bend(self, block: int, curve: Bent, c: Any, columns: Columns) -> Bend:
-        """Each slope is y / c, which leaves nothing on dz unless c is 0."""
-        y, n, bent = self.rows.get(block, Rational(c.ints * 0)), curve.patch.n, c.ints != 0
-        slopes = np.where(bent, n.of(y) / np.where(bent, n.of(c), 1), 0)
-        gaps = own_gaps(curve, np.zeros(1, int), columns, np.sign(c.ints), slopes)
-        return Bend(y, np.where(bent, 0, -y.ints), 0, gaps)
-
-
-def own_gaps(curve: Bent, node: np.ndarray, columns: Columns, signs: np.ndarray, slopes: np.ndarray) -> list[Interval]:
-    """For sums with slopes of their own, each on the side that the sign of its c asks for."""
-    columns = np.arange(signs.shape[1]) if columns is None else columns
-    least = curve.patch.own_gaps(curve.origin, curve.image, node, columns, signs, slopes)
-    limbs = [low.like(low.ints * signs) for low, _ in curve.in_limbs((least, least))]
-    return [(limb, limb) for limb in limbs]
+    def bend(self, block: int, curve: Bent, c: Tensor, columns: Columns) -> Bend:
+        return curve.written(c, columns, self.rows.get(block))
 
 
 def chord(frame: Frame) -> np.ndarray:
@@ -82,7 +74,7 @@ def with_slopes(
     return slopes
 
 
-@dataclass(frozen=True)
+@record
 class Sloped:
     """Some of a packed step's sums. A ReLU passes c on at its slope if c > 0, and at its chord's otherwise."""
 
@@ -126,28 +118,11 @@ class Sloped:
         return nearest(y)
 
     def bend(self, block: int, curve: Bent, c: Tensor, columns: Columns) -> Bend:
-        def here(ints: np.ndarray) -> Array:
-            return take(beside(c.ints, only(ints, columns)), self.node)
-
+        offsets, own = self.offsets(block) if block in self.offset_table else None, None
         if block in self.tangents:
             named, values = self.tangents[block]
-            named, values = among(columns, named, values[:, self.sums])
-            slopes = np.array(np.broadcast_to(take(only(curve.patch.slopes, columns), self.node), c.ints.shape))
-            slopes[:, named] = values.T
-            gaps = own_gaps(curve, self.node, columns, np.sign(host(c.ints)), slopes)
-            slopes, gaps = beside(c.ints, slopes), [(low.like(beside(c.ints, low.ints)),) * 2 for low, _ in gaps]
-        else:
-            slopes, gaps = here(curve.patch.slopes), []
-            for low, high in curve.gaps:
-                unit = low.like(low.ints[:, :1]).take(self.node)
-                below = unit.like(here(low.ints))
-                gaps.append((below, below if high is low else unit.like(here(high.ints))))
-        # A slope has at most 26 bits, so its product with c is exact.
-        offsets = self.offsets(block) if block in self.offset_table else None
-        y, offsets, lost = self.system.arithmetic.multipliers([c.like(c.ints * slopes)], offsets)
-        if offsets is None:
-            return Bend(y, None, lost, gaps)
-        return Bend(y.like(y.ints + offsets.ints), -offsets.ints, lost, gaps)
+            own = among(columns, named, values[:, self.sums])
+        return curve.packed(c, columns, self.node, own, offsets)
 
 
 def slope_table(system: System, slopes: Slopes | None, count: int, rule: str) -> SlopeTable:
@@ -165,7 +140,7 @@ def tangent_table(system: System, tangents: Tangents | None, count: int, rule: s
         return {}
     variables = unpack_indices(tangents.variables, ANY_INDEX, distinct=True)
     values, located = unpack(tangents.values, "<f4", (len(variables), count)), system.locate(variables, rule)
-    if any(system.blocks[block].activation not in SHAPES for block in located):
+    if any(system.blocks[block].activation not in CURVED for block in located):
         raise Rejected(rule, "a tangent is given for a variable that is neither a curve's nor a product's")
     return {block: (columns, values[places]) for block, (places, columns) in located.items()}
 

@@ -8,33 +8,29 @@ Columns that cannot matter are left out, so that a sum costs what it touches: Re
 and neurons outside the receptive field.
 """
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Protocol
+from dataclasses import replace
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from checker.arithmetic.arrays import beside, dot, host, minimum, negative, nonzero, only, take, zeros
-from checker.arithmetic.tensors import Interval, Tensor, Weights
+from checker.arithmetic.tensors import Tensor, Weights
 from checker.maps.linear import Dense
+from checker.records import record
 from checker.statement.graph import Activation, Array
-from checker.sums.frame import Bent, Frame, is_wide
+from checker.sums.frame import Frame, is_wide
 from checker.sums.system import Rows, System
+
+if TYPE_CHECKING:
+    from checker.curves.bends import Bend, Bent
 
 WIDE = 1024  # columns, from which it pays to look for those that are all 0
 
 Columns = np.ndarray | None  # ascending; None is all
-
-
-@dataclass(frozen=True)
-class Bend:
-    """The term of a curve or a product is c * (dh - slope * dz) + left * dz, where left = slope * c - y."""
-
-    y: Tensor
-    left: Array  # in y's unit, or None for 0
-    lost: int  # where c is not 0, left may be off by so many units
-    gaps: list[Interval]  # light, for each sum or for all; their sum encloses dh - slope * dz on the side that c needs
 
 
 class Advice(Protocol):
@@ -52,7 +48,7 @@ class Advice(Protocol):
         """For curves and products, in place of the other two. Both operands of a product have its c."""
 
 
-@dataclass(frozen=True)
+@record
 class Visit:
     """A block's part in some sums, one to a row."""
 
@@ -64,7 +60,7 @@ class Visit:
     touched: Array | None = None  # but only where this is 1
     bend: Bend | None = None
 
-    def __neg__(self) -> "Visit":
+    def __neg__(self) -> Visit:
         """For advice that treats c and -c alike."""
         return replace(self, c=-self.c, y=-self.y)
 
@@ -80,7 +76,7 @@ class Visit:
 def widened(ints: Array, columns: Columns, width: int) -> Array:
     if columns is None:
         return ints
-    whole = zeros(ints, len(ints), width)
+    whole = zeros((width, len(ints)), ints).T  # with the rows last in memory, as convolutions like them
     whole[:, columns] = ints
     return whole
 
@@ -174,9 +170,5 @@ def least(visit: Visit, frames: Sequence[Frame], node: np.ndarray) -> list[Tenso
     parts.append(part(visit.multipliers, frame.mass, total))
     if bend and frame.curve:
         parts.append(part(visit.c, frame.curve.mass, -visit.lost * mass(frame.curve.reach, frame.curve.mass)))
-        for below, above in bend.gaps:
-            total = dot(c, below.ints)
-            if above is not below:
-                total = total + dot(negative(c), above.ints - below.ints)
-            parts.append(visit.c.product(below, host(total)[:, None]))
+        parts += bend.on_gaps(visit.c)
     return parts

@@ -7,9 +7,10 @@ dh = relu(z) - relu(origin), dh = relu(dz) all over the box. The values h of a c
 way, from a point at their range.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -25,17 +26,19 @@ from checker.arithmetic.tensors import (
     errors,
     floor_sum,
 )
-from checker.curves.patch import SHAPES, Patch, framable, numbers
-from checker.float32.slack import short_sum
+from checker.records import record
 from checker.statement.graph import Activation
-from checker.sums.system import Rows, Signs, System
+from checker.sums.system import CURVED, Rows, System
+
+if TYPE_CHECKING:
+    from checker.curves.bends import Bent
 
 OUTWARD = (np.floor, np.ceil)
 SECOND_LIMB = 4096  # variables, from which a light unit is too coarse for the bias
 CURVED_SHARE = 16  # a network with curves takes it so many times sooner
 
 
-@dataclass(frozen=True)
+@record
 class Frame:
     """One block at a batch of nodes. An array with one row speaks of all the nodes."""
 
@@ -52,29 +55,7 @@ class Frame:
     mass: Tensor  # its sum
     alive: np.ndarray | None  # the ReLUs whose dh is not 0 at all the nodes, unless that is all of them
     lowest: Tensor  # h is not below it; only fit to be rounded
-    curve: "Bent | None"
-
-
-class Bent:
-    """What the frame of a block of curves or products adds."""
-
-    def __init__(self, arithmetic: Arithmetic, patch: Patch, origin: Tensor, wide: bool) -> None:
-        self.arithmetic, self.patch, self.origin, self.wide = arithmetic, patch, origin, wide
-        self.heights = patch.range()
-        self.image, ends = measured(arithmetic, self.heights)
-        low, high = arithmetic.short(ends, OUTWARD)
-        self.range = low, high
-        self.reach = magnitude(self.range)
-        self.mass = summed(self.reach)
-
-    @cached_property
-    def gaps(self) -> list[Interval]:
-        """Their sum encloses dh - slope * dz, at the default slopes."""
-        return self.in_limbs(self.patch.gaps(self.origin, self.image))
-
-    def in_limbs(self, gaps: Interval) -> list[Interval]:
-        low, high = self.arithmetic.light(gaps, OUTWARD)
-        return [(low, low), beyond(self.arithmetic, gaps, low)] if self.wide else [(low, high)]
+    curve: Bent | None
 
 
 def activate(activation: Activation, tensor: Tensor) -> Tensor:
@@ -108,6 +89,15 @@ def is_wide(system: System, block: int) -> bool:
     return system.precise or len(system.variables[block]) * (CURVED_SHARE if system.curved else 1) >= SECOND_LIMB
 
 
+def framable(activation: Activation, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """For each node, whether its box is finite and inside the activation's domain."""
+    if activation not in CURVED:
+        return (np.isfinite(low) & np.isfinite(high)).all(1)
+    from checker.curves.patch import SHAPES
+
+    return np.all(SHAPES[activation].holds(low, high), axis=1)
+
+
 def frame(system: System, block: int, box: Interval, centre: Interval | None) -> Frame:
     """The box has to be `framable`. The inputs have no rows, and so no centre. Their bias and slack are never read."""
     arithmetic, activation, wide = system.arithmetic, system.blocks[block].activation, is_wide(system, block)
@@ -116,8 +106,10 @@ def frame(system: System, block: int, box: Interval, centre: Interval | None) ->
     (low, high), (least, most), rest, curve = light[:2], light[-2:], None, None
     if centre and wide:
         most, rest = least, beyond(arithmetic, ends[2:], least)
-    if activation in SHAPES:
-        curve = Bent(arithmetic, Patch(arithmetic, activation, box), origin, wide)
+    if activation in CURVED:
+        from checker.curves.bends import Bent
+
+        curve = Bent(arithmetic, activation, box, origin, wide)
         image, heights, lowest = curve.image, curve.range, curve.heights[0]
     else:
         below, above = arithmetic.short([activate(activation, end) for end in ends[:2]], OUTWARD)
@@ -161,13 +153,8 @@ def centre(arithmetic: Arithmetic, rows: Rows, frames: Sequence[Frame]) -> Inter
         if weights.low is not None or weights.error is not None:
             spreads += beyond_high(weights, magnitude(frames[weights.source].range))
     if rows.rounding is not None:
-        spreads += rows.rounding.spreads({k: size(arithmetic, frames[k]) for k in rows.rounding.reads})
+        spreads += rows.rounding.spreads(frames)
     return enclose(arithmetic, terms, spreads)
-
-
-def size(arithmetic: Arithmetic, frame: Frame) -> Tensor:
-    """A short upper bound on |h|."""
-    return short_sum(arithmetic, [frame.image.like(abs(frame.image.ints)), magnitude(frame.range)])
 
 
 def interval(arithmetic: Arithmetic, rows: Rows, frames: Sequence[Frame], centre: Interval) -> Interval:
@@ -180,28 +167,8 @@ def interval(arithmetic: Arithmetic, rows: Rows, frames: Sequence[Frame], centre
             radii.append(apply(weights, limb.like(abs(limb.ints)), low.like(high.ints - low.ints)).halved())
     least = floor_sum(arithmetic, [centre[0], *middles, *(-radius for radius in radii)])
     if rows.signs is not None:
-        least = raised(arithmetic, rows, rows.signs, frames, least)
+        least = rows.signs.raised(arithmetic, rows, frames, least)
     return least, -floor_sum(arithmetic, [-term for term in (centre[1], *middles, *radii)])
-
-
-def raised(arithmetic: Arithmetic, rows: Rows, signs: Signs, frames: Sequence[Frame], least: Tensor) -> Tensor:
-    """A row that only adds what is not negative is at least its bias, and at least its value at the lower ends.
-
-    Neither bound is blurred by the upper ends, so a sum of squares stays at 0, and a sum of exponentials above it.
-    """
-    plain, terms, spreads = signs.rising, [rows.bias], [rows.slack]
-    for weights, present in zip(rows.weights, signs.present, strict=True):
-        lowest = activate(frames[weights.source].activation, frames[weights.source].lowest)
-        plain = plain & (weights.linear.apply(present, (lowest.ints < 0) * 1.0) == 0)
-        left = lowest.like(positive(lowest.ints))
-        for _ in range(2):
-            (limb,) = arithmetic.short([left], [np.floor])
-            more_terms, more_spreads = at_origin(weights, limb)
-            terms, spreads, left = terms + more_terms, spreads + more_spreads, floor_sum(arithmetic, [left, -limb])
-    others = least.like(np.where(plain, 0, least.ints))  # what is replaced must not coarsen the unit
-    bounds = [others, enclose(arithmetic, terms, spreads)[0], floor_sum(arithmetic, [rows.bias, -rows.slack])]
-    others, at_ends, bias = arithmetic.fine(bounds, [np.floor] * 3)
-    return others.like(np.where(plain, np.maximum(at_ends.ints, bias.ints), others.ints))
 
 
 def propagate(system: System, inputs: Interval) -> list[Interval]:
@@ -212,10 +179,12 @@ def propagate(system: System, inputs: Interval) -> list[Interval]:
         middle = centre(arithmetic, rows, frames)
         low, high = interval(arithmetic, rows, frames, middle)
         if rows.activation is Activation.INTEGER:
+            from checker.curves.patch import numbers
+
             n = numbers(arithmetic)
             low, high = n.tensor(-n.floor(-n.of(low)), np.floor), n.tensor(n.floor(n.of(high)), np.ceil)
         boxes.append((low, high))
-        if rows.activation in SHAPES and not framable(rows.activation, low.floor(), high.ceil()).all():
+        if rows.activation in CURVED and not framable(rows.activation, low.floor(), high.ceil()).all():
             break
         frames.append(frame(system, block, boxes[-1], middle))
     return boxes

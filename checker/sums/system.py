@@ -1,47 +1,32 @@
 """The linear rows of a problem in one arithmetic: z = sum(weights * activated sources) + bias ± slack."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from decimal import Decimal
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from checker.arithmetic.rational import Rational
 from checker.arithmetic.tensors import Arithmetic, Interval, Tensor, Weights
-from checker.curves.patch import SHAPES
 from checker.errors import Rejected
-from checker.float32.slack import Slack
 from checker.maps.linear import Dense
+from checker.records import record
 from checker.statement.formula import Atom
 from checker.statement.graph import Activation, Graph, Term
 
+if TYPE_CHECKING:
+    from checker.curves.signs import Signs
+    from checker.float32.slack import Slack
+
 PARTIAL = Activation.RECIPROCAL, Activation.SQRT, Activation.LOG  # undefined at 0 or below it
 LINEAR = Activation.IDENTITY, Activation.INTEGER
+CURVED = frozenset(Activation) - {*LINEAR, Activation.RELU}  # curves and products
 
 
-@dataclass(frozen=True)
-class Signs:
-    """Of a block's true weights."""
-
-    rising: np.ndarray  # [1, rows]: those with no weight below 0
-    present: list[np.ndarray]  # for each term, 1 where a weight may be other than 0
-
-    @staticmethod
-    def of(terms: Sequence[Term]) -> "Signs":
-        falling, present = np.zeros((1, 1)), []
-        for term in terms:
-            if term.error is None:
-                signs = term.weights.ints if isinstance(term.weights, Rational) else term.weights
-                below, used = signs < 0, signs != 0
-            else:
-                below = (Rational.of(term.weights) - term.error).ints < 0
-                used = np.ones_like(below)
-            falling = falling + term.linear.apply(below * 1.0, np.ones((1, term.linear.inputs)))
-            present.append(used * 1.0)
-        return Signs(falling == 0, present)
-
-
-@dataclass(frozen=True)
+@record
 class Rows:
     weights: list[Weights]
     bias: Tensor
@@ -51,7 +36,7 @@ class Rows:
     rounding: Slack | None = None  # of float32 execution: more slack, which depends on the node
 
     @staticmethod
-    def between(weights: list[Weights], bias: Interval, activation: Activation = Activation.IDENTITY) -> "Rows":
+    def between(weights: list[Weights], bias: Interval, activation: Activation = Activation.IDENTITY) -> Rows:
         """From bounds on the bias, which are in one unit."""
         low, high = bias
         return Rows(
@@ -59,7 +44,7 @@ class Rows:
         )
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class System:
     arithmetic: Arithmetic
     blocks: list[Rows]
@@ -69,7 +54,7 @@ class System:
     precise: bool = False  # whether every block is treated as a wide one
 
     @staticmethod
-    def of(graph: Graph, arithmetic: Arithmetic, rounded: bool = True) -> "System":
+    def of(graph: Graph, arithmetic: Arithmetic, rounded: bool = True) -> System:
         """Unless `rounded`, the rows are those over the reals."""
         blocks = [
             Rows.between(
@@ -80,12 +65,16 @@ class System:
         guarded = {k for k, block in enumerate(graph.blocks) if block.activation in PARTIAL}
         for k, block in reversed([*enumerate(graph.blocks)]):
             if rounded and block.rounding is not None:
+                from checker.float32.slack import Slack
+
                 blocks[k] = replace(blocks[k], rounding=Slack.of(block.name, block.rounding, arithmetic))
             elif k in guarded:
+                from checker.curves.signs import Signs
+
                 guarded |= {t.source for t in block.terms if graph.blocks[t.source].activation in LINEAR}
-                blocks[k] = replace(blocks[k], signs=Signs.of(block.terms))
+                blocks[k] = replace(blocks[k], signs=Signs(block.terms))
         variables = np.split(np.arange(graph.starts[-1]), graph.starts[1:-1])
-        curved = any(block.activation in SHAPES for block in graph.blocks)
+        curved = any(block.activation in CURVED for block in graph.blocks)
         return System(arithmetic, blocks, variables, int(graph.starts[-2]), curved)
 
     def locate(self, variables: np.ndarray, rule: str) -> dict[int, tuple[np.ndarray, np.ndarray]]:

@@ -7,9 +7,8 @@ import numpy as np
 
 from checker.arithmetic.arrays import dot, zeros
 from checker.arithmetic.tensors import Interval, Tensor, floor_sum
-from checker.curves.patch import framable
 from checker.sums.farkas import Advice, Visit, least, walk
-from checker.sums.frame import Frame, centre, frame, interval
+from checker.sums.frame import Frame, centre, framable, frame, interval
 from checker.sums.system import Rows, System
 from checker.tree.nodes import Box, Nodes
 
@@ -73,7 +72,7 @@ class View:
     def own_rows(self, block: int, node: np.ndarray, columns: np.ndarray, upper: np.ndarray) -> tuple[Tensor, Tensor]:
         """For each variable, the multipliers that pick its row, and the constant in it. Upper ones are negated."""
         one, _, _ = self.system.arithmetic.multipliers([self.system.arithmetic.lift(np.ones((1, 1)))], None)
-        y = zeros(one.ints, len(node), len(self.system.variables[block]))
+        y = zeros((len(self.system.variables[block]), len(node)), one.ints).T
         y[np.arange(len(node)), columns] = np.where(upper, -one.ints[0], one.ints[0])
         low, high = self.centre(block)
         row = node if len(low.ints) > 1 else 0

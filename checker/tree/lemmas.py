@@ -1,28 +1,18 @@
 """Lemmas: each says that no violation meets all its assumptions, and is proved once its tree has no open node."""
 
 from collections import Counter
-from dataclasses import dataclass
 
 import numpy as np
 
 from checker.errors import Rejected
+from checker.records import record
 from checker.tree.nodes import NO_LEMMA, Nodes
 
 
-@dataclass(frozen=True)
+@record
 class Assumptions:
     cases: frozenset[int]
     variables: np.ndarray  # each has a closed bound
-    upper: np.ndarray
-    points: np.ndarray
-
-
-@dataclass(frozen=True)
-class Literals:
-    """The bounds that a list of lemmas assume, one after another."""
-
-    owner: np.ndarray  # a place in the list, ascending
-    variables: np.ndarray
     upper: np.ndarray
     points: np.ndarray
 
@@ -48,9 +38,3 @@ class Lemmas:
             return [self.assumptions[lemma] for lemma in lemmas.tolist()]
         except KeyError as error:
             raise Rejected(rule, f"there is no lemma {error}") from None
-
-
-def literals(lemmas: list[Assumptions]) -> Literals:
-    owner = np.repeat(np.arange(len(lemmas)), [len(lemma.variables) for lemma in lemmas])
-    parts = zip(*((lemma.variables, lemma.upper, lemma.points) for lemma in lemmas), strict=True)
-    return Literals(owner, *map(np.concatenate, parts))

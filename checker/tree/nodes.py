@@ -15,7 +15,7 @@ NO_LEMMA = -1
 Box = tuple[np.ndarray, np.ndarray]
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Nodes:
     """What is known at each node. Arrays are never changed in place, so batches can share them."""
 

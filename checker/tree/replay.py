@@ -22,7 +22,7 @@ from checker.format.steps import (
     Tighten,
     unpack_indices,
 )
-from checker.rules import fold, lemma, packed, splits, written
+from checker.rules import packed, splits, written
 from checker.tree.nodes import NO_LEMMA, Nodes, OpenNodes
 from checker.tree.theory import Remainder, Theory
 from checker.workers import Workers
@@ -128,13 +128,19 @@ class Replay:
                 case Tighten():
                     return written.tighten(self.theory, step, nodes)
                 case Fold():
-                    return fold.fold(self.theory, step, nodes, self.workers)
+                    from checker.rules.fold import fold
+
+                    return fold(self.theory, step, nodes, self.workers)
                 case Batch():
                     return packed.batch(self.theory, step, nodes, self.workers)
                 case Lemma():
-                    return lemma.lemma(self.theory, step, nodes)
+                    from checker.rules.lemma import lemma
+
+                    return lemma(self.theory, step, nodes)
                 case Clause():
-                    return lemma.clause(self.theory, step, nodes)
+                    from checker.rules.lemma import clause
+
+                    return clause(self.theory, step, nodes)
 
 
 def node_ids(step: NodeStep) -> list[int]:

@@ -1,7 +1,7 @@
 """What the rules reason about: the problem's rows in both arithmetics, and its atoms."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -9,17 +9,17 @@ import numpy as np
 from checker.arithmetic.arrays import Placer
 from checker.arithmetic.limbs import Limbs
 from checker.arithmetic.tensors import Rationals
-from checker.curves.patch import SHAPES
 from checker.errors import Rejected
+from checker.records import record
 from checker.statement.graph import Activation
 from checker.statement.problem import Problem, outward
 from checker.sums.frame import propagate
-from checker.sums.system import Rows, System
+from checker.sums.system import CURVED, Rows, System
 from checker.tree.lemmas import Assumptions, Lemmas
 from checker.tree.nodes import NO_LEMMA, Box, Nodes
 
 
-@dataclass(frozen=True)
+@record
 class Remainder:
     """What a step leaves open."""
 
@@ -67,7 +67,7 @@ class Theory:
     def unframed(self, block: int) -> str:
         """Why no sum can pass this block."""
         name, activation = self.problem.graph.blocks[block].name, self.problem.graph.blocks[block].activation
-        if activation in SHAPES:
+        if activation in CURVED:
             return f"the box of {name!r} is not shown to be inside the domain of {activation}, and of a workable size"
         return f"the box of {name!r} is unbounded: it comes after a domain that the root's box was not inside"
 

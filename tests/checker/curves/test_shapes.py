@@ -10,8 +10,9 @@ from checker.arithmetic.rational import Rational
 from checker.arithmetic.tensors import Rationals
 from checker.curves.exact import Exact
 from checker.curves.fast import Fast
-from checker.curves.patch import SHAPES, Patch, framable
+from checker.curves.patch import SHAPES, Patch
 from checker.curves.series import table
+from checker.sums.frame import framable
 from tests.checker.curves.functions import FUNCTIONS, A, mp, precise
 
 SEEDED = settings(max_examples=25, derandomize=True, deadline=None)
