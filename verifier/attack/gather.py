@@ -8,13 +8,13 @@ next counterexample is the one farthest from those already taken.
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from checker.arithmetic.rational import Rational
 from checker.format.steps import ratio
+from checker.records import record
 from checker.statement.problem import Problem
 from checker.witness import violates
 from verifier.atomic import atomic_write
@@ -34,7 +34,7 @@ PATIENCE = 8  # rounds in a row that bring nothing, before it ends
 SHRINK, TRIES = 0.3, 12  # a step that leaves the violating set is shortened by this factor, so many times
 
 
-@dataclass(frozen=True)
+@record
 class Candidate:
     point: Rational
     cases: frozenset[int]

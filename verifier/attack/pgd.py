@@ -3,10 +3,10 @@
 import itertools
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
+from checker.records import record
 from checker.statement.graph import Activation
 from verifier.attack.judge import Judge
 from verifier.clock import Clock
@@ -22,7 +22,7 @@ SIGN_ROUNDS = 6  # more, where the gradient is only a guess, and the bounds give
 EARLY_SHARE, EARLY, LATE_SHARE = 0.1, 3.0, 0.03  # of the search's time: in its first seconds, and then
 
 
-@dataclass(frozen=True)
+@record
 class Leads:
     """Where the bounds of open nodes are attained: places to start from."""
 
@@ -104,24 +104,24 @@ class Attack:
         on_x, on_y, constant = self.goals.matrices(atoms)
         on_x, on_y = (np.vstack([matrix, np.zeros((1, matrix.shape[1]), np.float32)]) for matrix in (on_x, on_y))
         constant = np.append(constant, np.float32(-1e30))  # for the padding of the columns
-        best, record = x.copy(), np.full(len(x), np.inf, np.float32)
+        best, lowest = x.copy(), np.full(len(x), np.inf, np.float32)
         for step, size in enumerate(STEP_SIZES):
             self.clock.check()
             values = self.floats.forward(x)
             excess = np.take_along_axis(x @ on_x.T + values[-1] @ on_y.T + constant, columns, 1)
             atom, worst = columns[np.arange(len(x)), excess.argmax(1)], excess.max(1)
-            better = worst < record
-            best[better], record[better] = x[better], worst[better]
-            if step and record.min() < 0:  # never at once: a step gives a margin that survives rounding
+            better = worst < lowest
+            best[better], lowest[better] = x[better], worst[better]
+            if step and lowest.min() < 0:  # never at once: a step gives a margin that survives rounding
                 break
             if len(x) > self.starts:
-                kept = fairly_best(record, numbers, self.starts if step else max(self.starts, len(set(numbers))))
-                x, low, high, best, record = x[kept], low[kept], high[kept], best[kept], record[kept]
+                kept = fairly_best(lowest, numbers, self.starts if step else max(self.starts, len(set(numbers))))
+                x, low, high, best, lowest = x[kept], low[kept], high[kept], best[kept], lowest[kept]
                 numbers, columns, atom, values = numbers[kept], columns[kept], atom[kept], [v[kept] for v in values]
             gradient = self.floats.gradient(values, on_y[atom]) + on_x[atom]
             x = np.minimum(np.maximum(x - np.sign(gradient) * (high - low) * size, low), high)
-        order = np.argsort(record)
-        for row in order[:2][record[order[:2]] <= 0]:
+        order = np.argsort(lowest)
+        for row in order[:2][lowest[order[:2]] <= 0]:
             self.judge.guess(best[row], self.goals.table[numbers[row]].cases)
         self.spent += time.perf_counter() - start
         return [(best[row], self.goals.table[numbers[row]]) for row in order]

@@ -9,6 +9,7 @@ from itertools import zip_longest
 
 import numpy as np
 
+from checker import records
 from checker.format.steps import SLOPE_ONE, Batch, Fold, PackedRefute, Part, Shave
 from checker.statement.graph import Graph
 from verifier.proof import record
@@ -53,7 +54,7 @@ class Forest:
         return best
 
 
-@dataclass(frozen=True)
+@records.record
 class Heads:
     """What the sum of each node of a forest starts from: atoms, or a neuron's own row."""
 

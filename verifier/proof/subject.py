@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +9,13 @@ from checker.arithmetic.arrays import Placer
 from checker.check import Check
 from checker.format.header import File, Header, ModelFile
 from checker.readers.model import Model
+from checker.records import record
 from checker.statement.binding import file_names
 from checker.statement.problem import Problem
 from checker.workers import Workers
 
 
-@dataclass(frozen=True)
+@record
 class Subject:
     """The files that a certificate is about, and where it goes."""
 

@@ -4,7 +4,6 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -15,6 +14,7 @@ from checker.format.header import Header
 from checker.format.steps import Part, Step
 from checker.format.stream import Reader, adapter, validated
 from checker.readers.files import open_binary, reading
+from checker.records import record
 
 PARTIAL = re.compile(r'\{\s*"partial"')
 
@@ -31,7 +31,7 @@ class Marker(Part):
     gap: float | None
 
 
-@dataclass(frozen=True)
+@record
 class OldProof:
     path: Path
     header: Header

@@ -4,11 +4,12 @@ A split with no multiplier still shaped the relaxation, so the judgement is only
 again from the root's boxes.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from checker.arithmetic.arrays import host, negative
+from checker.records import record
 from checker.statement.graph import Array
 from verifier.search.bounding import Bounded, bound_nodes
 from verifier.search.frontier import Domains
@@ -22,7 +23,7 @@ OPTIMISM = 4  # times the slack may be spent, since the ascent goes on afterward
 STEPS = 8
 
 
-@dataclass(frozen=True)
+@record
 class Analyser:
     network: Network
     goals: Goals

@@ -1,8 +1,9 @@
 """Chooses the variable at which each open node is split."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from checker.arithmetic.arrays import negative, positive, take
+from checker.records import record
 from checker.statement.graph import Array
 from verifier.search.blame import blamable, split_by_blame
 from verifier.search.bounding import Bounded
@@ -13,7 +14,7 @@ from verifier.theory.unfolded import OperatorNetwork
 RELU_WEIGHT = 0.5  # of a ReLU's error against an input's blame. An input split also tightens all hidden bounds.
 
 
-@dataclass(frozen=True)
+@record
 class Decisions(Batched):
     variable: Array
     point: Array
@@ -89,7 +90,7 @@ def look_ahead(network: Network, bounded: Bounded, nodes: Array, scores: Array) 
     goal = bounded.objective.select(nodes).goal(network, bounded.domains.logits[nodes])
     boxes, neurons = bounded.boxes.select(nodes), bounded.domains.neurons[nodes]
     boxes = replace(boxes, **{name: device.copy(getattr(boxes, name)) for name in ("chord", "intercept", "unstable")})
-    best, record = scores.argmax(1), device.full((len(nodes),), -xp.inf)
+    best, highest = scores.argmax(1), device.full((len(nodes),), -xp.inf)
     for _ in range(candidates(network)):
         pick = each, scores.argmax(1)
         eligible, saved = scores[pick] > 0, (boxes.chord[pick], boxes.intercept[pick], boxes.unstable[pick])
@@ -101,6 +102,6 @@ def look_ahead(network: Network, bounded: Bounded, nodes: Array, scores: Array) 
         outlook = xp.maximum(inactive, active) + 0.1 * xp.minimum(
             inactive, active
         )  # a child that closes halves the tree
-        better = eligible & (outlook > record)
-        best, record = xp.where(better, pick[1], best), xp.where(better, outlook, record)
+        better = eligible & (outlook > highest)
+        best, highest = xp.where(better, pick[1], best), xp.where(better, outlook, highest)
     return best

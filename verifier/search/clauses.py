@@ -6,10 +6,11 @@ its goal takes together. So one matrix product compares every node of a batch wi
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import fields
 
 import numpy as np
 
+from checker.records import record
 from checker.statement.graph import Array
 from verifier.device import Device
 from verifier.search.frontier import Domains
@@ -21,7 +22,7 @@ def phases(network: Network, domains: Domains) -> Array:
     return floats(low >= 0) - floats((high <= 0) & (low < 0))
 
 
-@dataclass(frozen=True)
+@record
 class Clauses:
     """One to a row, on the host."""
 

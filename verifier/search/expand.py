@@ -1,7 +1,8 @@
 """One round for one batch of nodes: bound them, close what can be closed, and split the rest."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from checker import records
 from checker.arithmetic.arrays import host, positive
 from checker.format.steps import Batch
 from checker.statement.graph import Array
@@ -22,7 +23,7 @@ UNBOUNDED = 1e30  # the gap of a node that has no bound
 LEADS = 16  # from one batch
 
 
-@dataclass(frozen=True)
+@records.record
 class Expansion:
     bounded: Bounded
     step: Batch

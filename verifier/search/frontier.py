@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import tempfile
 import weakref
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import IO, Any
 
 import numpy as np
 
 from checker.arithmetic.arrays import host
+from checker.records import record
 from checker.statement.graph import Array
 from verifier.device import Device
 from verifier.proof.writer import discard, spooling
@@ -18,7 +19,7 @@ RESIDENT_BYTES = 1 << 29  # of open nodes; on a GPU, also so many batches' worth
 RESIDENT_BATCHES = 64
 
 
-@dataclass(frozen=True)
+@record
 class Domains:
     """Nodes of the tree, one to a row."""
 
@@ -50,7 +51,7 @@ class Domains:
         return sum(part.nbytes for part in self.parts())
 
 
-@dataclass(frozen=True)
+@record
 class Shelved:
     """A batch in a temporary file."""
 

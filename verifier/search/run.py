@@ -1,8 +1,9 @@
 """What all parts of one run share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from checker.records import record
 from checker.workers import Workers
 from verifier.attack.judge import Judge
 from verifier.clock import Clock
@@ -12,7 +13,7 @@ from verifier.result import Progress, Statistics
 from verifier.reuse.work import Work
 
 
-@dataclass(frozen=True)
+@record
 class Run:
     subject: Subject
     options: Options

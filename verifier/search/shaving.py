@@ -4,12 +4,13 @@ In a deep network the slack of one layer's bounds compounds in the next, and no 
 few dozen splits for each bound remove much of it.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from checker.arithmetic.arrays import host
 from checker.format.steps import MAX_SHAVED, SLOPE_ONE, Part
+from checker.records import record
 from checker.statement.graph import Array, Graph
 from checker.workers import Workers
 from verifier.proof.shaved import Forest, chunk_steps, shaving_steps
@@ -51,7 +52,7 @@ class Ends:
         return chunk_steps(self.neurons, bounds, claimed, forest, needed, first_id)
 
 
-@dataclass(frozen=True)
+@record
 class Shaver:
     graph: Graph
     strategy: Strategy

@@ -1,12 +1,12 @@
 """One attempt's tree: its frontier, and the steps that it adds to the proof."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
 from checker.arithmetic.arrays import host
 from checker.format.steps import Cases
+from checker.records import record
 from checker.tree.nodes import Nodes
 from checker.workers import Workers, slices
 from verifier.attack.pgd import Leads
@@ -29,7 +29,7 @@ SCRATCH = 8  # times as many entries, for an array that is not kept
 EFFICIENT_BATCH = 96  # nodes, for a matrix product
 
 
-@dataclass(frozen=True)
+@record
 class Waiting:
     ids: np.ndarray
     goals: list[Goal]

@@ -6,12 +6,13 @@ A Lagrangian's gradient is read off the point that attains it, so no autograd is
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from types import ModuleType
 
 from checker.arithmetic.arrays import dot, positive
 from checker.format.steps import SLOPE_ONE
+from checker.records import record
 from checker.statement.graph import Array
 from verifier.theory.cuts import Cuts, priced
 from verifier.theory.dual import Batched, Bound, Boxes, Objective, evaluate, minimiser
@@ -28,14 +29,14 @@ LEAST_LOGIT = -16.0
 KEEP_GOING = 0.8  # a batch is compacted when a smaller share of it is still open
 
 
-@dataclass(frozen=True)
+@record
 class Parameters(Batched):
     neurons: Array  # an unstable neuron's slope, or a split one's multiplier
     logits: Array  # of the atoms' multipliers
     weights: Array | None = None  # the cuts' multipliers
 
 
-@dataclass(frozen=True)
+@record
 class Adam(Batched):
     rate: Array
     mean: Array  # the moments, as plain discounted sums
@@ -111,7 +112,7 @@ def ascend(
     live, mean, mixing = device.arange(len(start.neurons)), start.neurons * 0, start.logits.shape[1] > 1
     goal = objective.goal(network, start.logits)
     bound = evaluate(network, boxes, goal, now.neurons)
-    record, enough = bound.value, 1.5 * margin(bound)
+    highest, enough = bound.value, 1.5 * margin(bound)
     adam, mix_adam = (
         Adam.start(rates(network, boxes, bound, now.neurons) * pace),
         Adam.start(now.logits * 0 + MIX_RATE * pace),
@@ -121,7 +122,7 @@ def ascend(
         now = replace(now, weights=cuts.rate * 0)
         bound = evaluate(network, boxes, goal, now.neurons, priced(cuts, now.weights, boxes.unstable))
     for step in range(1, steps + 1):
-        (going,) = xp.where(~(record > enough))
+        (going,) = xp.where(~(highest > enough))
         if not len(going):
             break
         x, z, h = minimiser(network, boxes, bound)
@@ -138,11 +139,11 @@ def ascend(
         now, compacting = Parameters(neurons, logits, weights), len(going) < KEEP_GOING * len(live)
         if compacting:
             boxes, objective, now = boxes.select(going), objective.select(going), now.select(going)
-            adam, mix_adam, live, record, enough = (
+            adam, mix_adam, live, highest, enough = (
                 adam.select(going),
                 mix_adam.select(going),
                 live[going],
-                record[going],
+                highest[going],
                 enough[going],
             )
             if cuts is not None:
@@ -150,8 +151,8 @@ def ascend(
         if compacting or mixing:
             goal = objective.goal(network, now.logits)
         bound = evaluate(network, boxes, goal, now.neurons, priced(cuts, now.weights, boxes.unstable))
-        (better,) = xp.where(bound.value > record)
-        record[better] = bound.value[better]
+        (better,) = xp.where(bound.value > highest)
+        highest[better] = bound.value[better]
         best.neurons[live[better]], best.logits[live[better]] = now.neurons[better], now.logits[better]
         if best.weights is not None and now.weights is not None:
             best.weights[live[better]] = now.weights[better]

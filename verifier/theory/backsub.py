@@ -1,16 +1,16 @@
 """Back-substitution: a plane below a linear function of the network's variables."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from checker.arithmetic.arrays import dot, negative, take
+from checker.records import record
 from checker.statement.graph import Array
 from verifier.theory.cuts import shift_for
 from verifier.theory.envelope import Bent, Lines
 from verifier.theory.network import Affine, Network, shifted, within
 
 
-@dataclass(frozen=True)
+@record
 class Relaxation:
     """Of a layer's ReLUs: slope * z <= relu(z) <= (slope + bend) * z + intercept."""
 
@@ -21,7 +21,7 @@ class Relaxation:
     tilt: Array | None = None  # of the upper slopes, by cuts
 
 
-@dataclass(frozen=True)
+@record
 class Planes:
     """on_inputs * x + constant"""
 

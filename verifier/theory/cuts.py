@@ -6,16 +6,17 @@ signs . t + 1 - (the number of its active phases) <= 0. Multipliers on such rows
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from checker.arithmetic.arrays import negative
+from checker.records import record
 from checker.statement.graph import Array
 from verifier.device import Device
 
 
-@dataclass(frozen=True)
+@record
 class Cuts:
     """A pool of cuts at a batch of nodes."""
 
@@ -31,7 +32,7 @@ class Cuts:
         return replace(self, rate=self.rate[index], low=self.low[index], high=self.high[index])
 
 
-@dataclass(frozen=True)
+@record
 class Priced:
     """Cuts with their multipliers."""
 

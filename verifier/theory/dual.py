@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from typing import Self
 
 import numpy as np
 
 from checker.arithmetic.arrays import dot, host, take
+from checker.records import record
 from checker.statement.graph import Array
 from verifier.device import Device
 from verifier.theory.backsub import Planes, Relaxation, back_substitute
@@ -17,7 +18,7 @@ from verifier.theory.envelope import Bent, Envelope, envelope
 from verifier.theory.network import Affine, Network, shifted
 
 
-@dataclass(frozen=True)
+@record
 class Batched:
     """Arrays with a row for each bound. A single row stands for all."""
 
@@ -26,7 +27,7 @@ class Batched:
         return replace(self, **{name: take(part, index) for name, part in parts if hasattr(part, "shape")})
 
 
-@dataclass(frozen=True)
+@record
 class Boxes(Batched):
     """What the bounds need of their nodes."""
 
@@ -59,7 +60,7 @@ class Boxes(Batched):
         return Boxes((x_low + x_high) / 2, (x_high - x_low) / 2, chord, intercept, unstable, side, envelopes, slack)
 
 
-@dataclass(frozen=True)
+@record
 class Objective:
     """For each bound, one of the functions; or, with `columns`, a mix of some of them."""
 
@@ -93,7 +94,7 @@ class Objective:
         return replace(goal, weight=network.device.contiguous(goal.weight.T).T)  # laid out as the tiles' products are
 
 
-@dataclass(frozen=True)
+@record
 class Bound:
     value: Array
     planes: Planes

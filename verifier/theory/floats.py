@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from checker.arithmetic.arrays import positive
 from checker.arithmetic.rational import approximate
 from checker.maps.convolution import Convolution
+from checker.records import record
 from checker.statement.formula import Formula
 from checker.statement.graph import Activation, Array, Block, Graph, Linear, Rounding
 from verifier.device import Device
@@ -18,7 +18,7 @@ from verifier.theory.envelope import band
 SPARE = 1.004  # times a slack: the checker rounds sizes up
 
 
-@dataclass(frozen=True)
+@record
 class FloatBlock:
     terms: list[tuple[int, Linear, Array]]  # source, map and weights
     bias: Array

@@ -1,8 +1,7 @@
 """Tightens the hidden bounds at a batch of nodes, layer by layer."""
 
-from dataclasses import dataclass
-
 from checker.arithmetic.arrays import positive, take
+from checker.records import record
 from checker.statement.graph import Array
 from verifier.theory.backsub import Relaxation, back_substitute
 from verifier.theory.curves import chords
@@ -11,7 +10,7 @@ from verifier.theory.network import Affine, Layer, Network
 LEAST_GAIN = 0.01  # the share of a neuron's width that is worth a sum in the certificate
 
 
-@dataclass(frozen=True)
+@record
 class Widths:
     """What makes the bounds of a layer's unstable neurons as wide as they are."""
 
@@ -21,7 +20,7 @@ class Widths:
     by_relus: dict[int, Array]  # for each earlier layer of ReLUs, [neurons, its width]: their relaxations' part
 
 
-@dataclass(frozen=True)
+@record
 class Tightened:
     """What was done in one layer of ReLUs."""
 

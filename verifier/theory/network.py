@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from checker.arithmetic.arrays import host
 from checker.maps.tiled import Tiled
+from checker.records import record
 from checker.statement.graph import Activation, Array
 from verifier.device import Device
 from verifier.theory.curves import activate
@@ -16,7 +17,7 @@ from verifier.theory.floats import FloatGraph
 from verifier.theory.tiles import column_groups
 
 
-@dataclass(frozen=True)
+@record
 class Affine:
     """weight @ activated[sources] + bias"""
 
@@ -33,7 +34,7 @@ class Affine:
 NO_ROWS = Affine(slice(0, 0), None, None)
 
 
-@dataclass(frozen=True)
+@record
 class Layer:
     span: slice
     rows: Affine
@@ -45,7 +46,7 @@ class Layer:
         return self.activation is Activation.RELU
 
 
-@dataclass(frozen=True)
+@record
 class Network:
     """The variables are the inputs that can vary, then the layers' neurons."""
 

@@ -5,13 +5,14 @@ gives each neuron's row over the inputs and the unstable ReLUs, on which better 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from checker.arithmetic.arrays import host, positive
 from checker.format.steps import Part
 from checker.maps.linear import Scale
+from checker.records import record
 from checker.statement.graph import Activation, Array
 from checker.workers import Workers, slices
 from verifier.clock import GiveUp
@@ -31,7 +32,7 @@ MAX_ENTRIES = 1 << 29  # of the generators in use, and a quarter as many of the 
 ROUGHNESS = 4e-8  # the checker's sums lose about this share of a neuron's width for each variable that they pass
 
 
-@dataclass(frozen=True)
+@record
 class Claims:
     """Bounds on some variables of one block, as sums for the certificate."""
 
@@ -41,7 +42,7 @@ class Claims:
     tangents: tuple[np.ndarray, np.ndarray] | None = None  # likewise, for curves and products
 
 
-@dataclass(frozen=True)
+@record
 class Root:
     network: Network
     low: Array  # [1, variables]
@@ -49,7 +50,7 @@ class Root:
     claims: list[Claims | list[Part]] | None  # in order, with the steps of shaving; None if no step is needed
 
 
-@dataclass(frozen=True)
+@record
 class Unstable:
     """The neurons of the next layer that back-substitution leaves unstable."""
 

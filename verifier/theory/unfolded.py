@@ -1,12 +1,13 @@
 """Networks with a layer for each block of the graph."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
+from checker.records import record
 from checker.statement.graph import Activation, Array, Linear
 from verifier.device import Device
 from verifier.theory.floats import FloatGraph
@@ -38,7 +39,7 @@ def last_block(floats: FloatGraph) -> Affine:
     return Affine(span, floats.device.array(np.eye(count, dtype=np.float32)), floats.device.zeros(count))
 
 
-@dataclass(frozen=True)
+@record
 class OperatorNetwork(Network):
     """Applies the graph's own operators, so it takes no memory for matrices. Its rows have no weights."""
 

@@ -1,9 +1,10 @@
 """Zonotopes, whose generators go through a convolution as so many images."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Protocol
 
+from checker.records import record
 from checker.statement.graph import Array
 from checker.workers import Workers, slices
 from verifier.device import Device
@@ -20,7 +21,7 @@ class Boxed(Protocol):
     def high(self) -> Array: ...
 
 
-@dataclass(frozen=True)
+@record
 class Zonotope:
     """The points centre + sum(t[g] * generator g), for t in [-1, 1], that lie inside a box."""
 
