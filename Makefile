@@ -19,7 +19,6 @@ lint: .venv/dev.stamp
 
 schemas: .venv/runtime.stamp
 	$(BIN)/python schemas/generate.py
-	$(BIN)/python docs/operators.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -1,7 +1,7 @@
 """All that the reader would refuse in a model. The reader itself stops at the first thing."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -11,11 +11,20 @@ import numpy as np
 from onnx import ModelProto, NodeProto, ValueInfoProto
 
 from checker.errors import InputError
-from checker.readers.builder import Builder, Tensor, entries
-from checker.readers.lowering import at, check_names, chosen_outputs, input_port, kind, needed, standard_opset
+from checker.readers.builder import Tensor, entries
+from checker.readers.lowering import (
+    Lowering,
+    at,
+    check_names,
+    chosen_outputs,
+    input_port,
+    kind,
+    needed,
+    operator_of,
+    standard_opset,
+)
 from checker.readers.model import load_external
-from checker.readers.node import Node, element_type, stored
-from checker.readers.operators import OPERATORS
+from checker.readers.node import element_type, stored
 from checker.statement.graph import Activation
 
 
@@ -27,7 +36,7 @@ class Refusals:
         self.found: dict[str, list[str]] = defaultdict(list)  # the places, by reason
         self.unexamined = 0  # nodes of a known operator, an operand of which could not be stood in for
         self.tensors: dict[str, Tensor] = {}
-        self.build = Builder(1, model.ByteSize())
+        self.lowering = Lowering(1, model.ByteSize(), 0)
 
     @contextmanager
     def noted(self, *places: str) -> Iterator[None]:
@@ -38,13 +47,14 @@ class Refusals:
             self.found[str(error.__cause__)] += places
 
     def examine(self, outputs: Sequence[str] | None) -> None:
-        graph, opset = self.model.graph, None
+        graph = self.model.graph
         with self.noted():
-            opset = standard_opset(self.model)
+            self.lowering.opset = standard_opset(self.model)
         with self.noted():
             check_names(graph)
         with self.noted():
-            self.build = Builder(1, self.model.ByteSize() + load_external(self.model, self.path.parent.resolve())[1])
+            _, external_bytes = load_external(self.model, self.path.parent.resolve())
+            self.lowering.build.spend(-external_bytes)
         with self.noted():
             chosen_outputs(self.model, outputs)
         nodes, readers = needed(graph, outputs or [info.name for info in graph.output])
@@ -59,27 +69,22 @@ class Refusals:
                     self.tensors[tensor.name] = replace(stored(tensor), name=tensor.name)
         for node in nodes:
             with self.noted(node.name or next(filter(None, node.output))):
-                self.lower(node, opset)
+                self.lower(node, readers)
             missing = [name for name in node.output if name in readers and name not in self.tensors]
             # No value can stand in for a constant, so what reads a refused one goes unexamined.
             if not all(name in self.tensors and not self.tensors[name].terms for name in node.input if name):
                 for name in missing:
                     self.stand_in(name)
 
-    def lower(self, proto: NodeProto, opset: int | None) -> None:
-        if proto.overload or kind(proto) not in OPERATORS:
-            raise InputError(f"the operator {kind(proto)} is not supported")
-        if opset is None or any(name not in self.tensors for name in proto.input if name):
+    def lower(self, proto: NodeProto, readers: Counter[str]) -> None:
+        operator_of(proto)
+        if not self.lowering.opset or any(name not in self.tensors for name in proto.input if name):
             self.unexamined += 1
             return
         try:
-            node = Node(proto, opset, [self.tensors.get(name) for name in proto.input])
-            computed = OPERATORS[kind(proto)](self.build, node)
-            node.finish()
+            self.lowering.step(proto, self.tensors, readers)
         except InputError as error:
             raise InputError(f"{kind(proto)}: {error}") from error
-        for name, result in zip(proto.output, computed if isinstance(computed, list) else [computed], strict=False):
-            self.tensors[name] = self.build.shared(replace(result, name=name))
 
     def stand_in(self, name: str) -> None:
         """Only for floats of a known shape: the reader takes all else to be constant."""
@@ -89,4 +94,4 @@ class Refusals:
             with suppress(InputError):
                 if (dtype := element_type(declared.elem_type)).kind == "f" and math.prod(shape):
                     zeros = Tensor(dtype, np.zeros(entries(shape)), name=name).reshaped(shape)
-                    self.tensors[name] = replace(self.build.activated(zeros, Activation.IDENTITY), name=name)
+                    self.tensors[name] = replace(self.lowering.build.activated(zeros, Activation.IDENTITY), name=name)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from itertools import count
 
 import numpy as np
 
@@ -12,12 +12,13 @@ from checker.errors import InputError
 from checker.maps.linear import Scale, Sparse
 from checker.readers import constants
 from checker.readers.compose import SMALL, composed, distinct, is_copy, is_gather, merged, sparse, thinned
-from checker.readers.pruning import pruned
-from checker.readers.rows import Row, rows_of
-from checker.statement.graph import Activation, Block, Graph, Linear, Term
+from checker.readers.rows import Rows
+from checker.statement.graph import Activation, Block, Linear, Term
 
-MAX_ENTRIES = 2**24  # of one tensor, unless the file stores it
-MAX_TOTAL_ENTRIES = 2**27  # of all that lowering computes; each byte of the model's files allows one more
+MAX_AXES = 24  # NumPy's broadcasting stops at 32, and some operators add a few on the way
+MAX_ENTRIES = 2**22  # of one tensor, unless the file stores it
+MAX_TOTAL_ENTRIES = 2**26  # of all that lowering computes; each byte of the model's files allows one more
+MAX_TERMS = 64  # a longer sum becomes a block, or else every further operator would go through all of it
 
 Shape = tuple[int, ...]
 
@@ -26,12 +27,14 @@ def entries(shape: Sequence[int]) -> int:
     """The size of a tensor that is about to be made."""
     if any(length < 0 for length in shape):
         raise InputError(f"the shape {list(shape)} has a negative length")
+    if len(shape) > MAX_AXES:
+        raise InputError(f"a tensor of {len(shape):,} axes exceeds the limit of {MAX_AXES}")
     if math.prod(max(length, 1) for length in shape) > MAX_ENTRIES:
         raise InputError(f"the shape {list(shape)} exceeds the limit of {MAX_ENTRIES:,} entries")
     return math.prod(shape)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Tensor:
     """The value sum(terms) + bias. The terms give it flat, the bias has its shape, and a constant has no terms."""
 
@@ -48,10 +51,6 @@ class Tensor:
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @cached_property
-    def rows(self) -> list[Row] | None:
-        return rows_of(self.terms, self.bias)
-
     def reshaped(self, shape: Sequence[int]) -> "Tensor":
         return replace(self, bias=constants.reshaped(self.bias, shape))
 
@@ -64,12 +63,16 @@ class Builder:
         self.label = ""  # names the blocks that arise inside an operator
         self._allowance = MAX_TOTAL_ENTRIES + stored_bytes
         self._settled: dict[Tensor, Tensor] = {}
-        self._units: dict[Activation, dict[Hashable, tuple[int, int]]] = {}  # the block and entry of each
+        self._units: dict[Activation, dict[Hashable, int]] = {}  # block * MAX_ENTRIES + entry
+        self._rows = Rows()
 
-    def spend(self, count: int) -> None:
-        self._allowance -= count
+    def spend(self, cost: int) -> None:
+        self._allowance -= cost
         if self._allowance < 0:
             raise InputError(f"the model's tensors exceed the limit of {MAX_TOTAL_ENTRIES:,} computed entries in all")
+
+    def rows(self, x: Tensor) -> list[bytes] | None:
+        return self._rows.of(x.terms, x.bias)
 
     def values(self, block: int, dtype: np.dtype) -> Tensor:
         """The activated values of a block."""
@@ -95,10 +98,10 @@ class Builder:
         if fresh:
             index = np.arange(x.size).reshape(-1, len(keys))[:, list(fresh.values())]
             self.activated(replace(self.picked(x, index), name=x.name), activation)
-            known.update((key, (len(self.blocks) - 1, entry)) for entry, key in enumerate(fresh))
-        blocks, sources = np.array([known[key] for key in keys]).T
+            known.update(zip(fresh, count((len(self.blocks) - 1) * MAX_ENTRIES)))
+        blocks, sources = np.divmod(np.fromiter(map(known.get, keys), int), MAX_ENTRIES)
         terms = []
-        for block in np.unique(blocks).tolist():
+        for block in sorted(set(blocks.tolist())):
             (targets,) = (blocks == block).nonzero()
             linear = sparse(self.blocks[block].size, len(keys), sources[targets], targets)
             terms.append(Term(block, linear, np.ones(len(targets))))
@@ -116,7 +119,8 @@ class Builder:
         """The same value, in a form that several readers can copy without repeating any work."""
         if is_gather(x.terms):
             return x
-        return self.units(x, Activation.IDENTITY, x.rows).reshaped(x.shape) if x.rows else self.settled(x)
+        rows = self.rows(x)
+        return self.units(x, Activation.IDENTITY, rows).reshaped(x.shape) if rows else self.settled(x)
 
     def mapped(self, x: Tensor, linear: Linear, weights: Constant, error: Rational | None = None) -> Tensor:
         """A linear map of x, flat."""
@@ -162,10 +166,11 @@ class Builder:
         shape = np.broadcast_shapes(x.shape, y.shape)
         self.spend(entries(shape))
         x, y = (self.broadcast(part, shape) if part.terms else part for part in (x, y))
-        terms = merged(x.terms + y.terms)
+        terms, old = merged(x.terms + y.terms), {*x.terms, *y.terms}
         if x.terms and y.terms:
-            self.spend(sum(constants.size(term.weights) for term in terms if term not in x.terms + y.terms))
-        return Tensor(x.dtype, constants.add(x.bias, y.bias), terms)
+            self.spend(sum(constants.size(term.weights) for term in terms if term not in old))
+        total = Tensor(x.dtype, constants.add(x.bias, y.bias), terms)
+        return total if len(terms) <= MAX_TERMS else self.settled(total)
 
     def scaled(self, x: Tensor, factor: Constant) -> Tensor:
         shape = np.broadcast_shapes(x.shape, factor.shape)
@@ -184,6 +189,8 @@ class Builder:
     def concatenated(self, parts: Sequence[Tensor], axis: int) -> Tensor:
         if len(parts) == 1:
             return parts[0]
+        if len(parts) > MAX_TERMS:  # each part is placed in a tensor of the full size, so halving saves quadratic work
+            parts = [self.concatenated(half, axis) for half in (parts[: len(parts) // 2], parts[len(parts) // 2 :])]
         self.spend(entries([sum(part.size for part in parts)]))
         bias = constants.concatenate([np.zeros(p.shape) if p.terms else p.bias for p in parts], axis)
         result = Tensor(parts[0].dtype, bias)
@@ -194,10 +201,6 @@ class Builder:
                 placed = self.routed(part, np.arange(part.size), place.ravel(), result.size)
                 result = self.added(result, placed.reshaped(result.shape))
         return result
-
-    def graph(self, outputs: Tensor) -> Graph:
-        self.activated(outputs, Activation.IDENTITY)
-        return pruned(self.blocks)
 
 
 def _mapped_bias(x: Tensor, linear: Linear, weights: Constant) -> Constant | None:

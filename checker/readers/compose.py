@@ -54,9 +54,10 @@ def thinned(linear: Linear, weights: Constant) -> tuple[Linear, Constant]:
         return sparse(linear.inputs, linear.outputs, np.arange(linear.inputs), targets), spread
     if not isinstance(linear, Dense) or not isinstance(weights, np.ndarray) or weights.size < SPARSE_COST:
         return linear, weights
-    if np.count_nonzero(weights) > max(weights.size // SPARSE_COST, min(2 * max(weights.shape), weights.size // 4)):
+    present = weights != 0
+    if np.count_nonzero(present) > max(weights.size // SPARSE_COST, min(2 * max(weights.shape), weights.size // 4)):
         return linear, weights
-    targets, sources = weights.nonzero()
+    targets, sources = np.divmod(np.flatnonzero(present), linear.inputs)
     return sparse(linear.inputs, linear.outputs, sources, targets), weights[targets, sources]
 
 

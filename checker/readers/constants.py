@@ -10,14 +10,19 @@ from checker.errors import InputError
 from checker.maps.linear import AxisProduct
 from checker.statement.graph import Linear
 
-MAX_RATIONALS = 2**22  # entries of one constant that floats cannot hold
+MAX_RATIONALS = 2**21  # entries of one constant that floats cannot hold
 MAX_BITS = 2**18  # of one exact number
-MAX_TOTAL_BITS = 2**31  # of one constant
+MAX_TOTAL_BITS = 2**30  # of one constant
 MAX_PRODUCTS = 2**24  # in one linear map of a constant
 
 
 def size(constant: Constant) -> int:
     return math.prod(constant.shape)
+
+
+def surcharge(constant: Constant) -> int:
+    """About how many floats more would fit in the memory that it takes."""
+    return size(constant) * (4 + constant.denominator.bit_length() // 64) if isinstance(constant, Rational) else 0
 
 
 def reshaped(constant: Constant, shape: Sequence[int]) -> Constant:

@@ -10,10 +10,10 @@ from io import BufferedIOBase, BytesIO
 from pathlib import Path
 
 from checker.errors import InputError
-from checker.readers.lfs import refuse_pointer
 
-MAX_BYTES = 2**31  # of one file, unpacked
+MAX_BYTES = 2**30  # of one file, unpacked
 PIECE = 2**20
+POINTER = b"version https://git-lfs.github.com/spec/"  # what a checkout without Git LFS leaves in place of a file
 
 
 @contextmanager
@@ -28,17 +28,18 @@ def reading(path: Path) -> Iterator[None]:
 def open_binary(path: Path) -> BufferedIOBase:
     """A stream of the unpacked bytes. Damage shows only as it is read, so read it inside `reading(path)`."""
     with reading(path):
-        refuse_pointer(path)
+        if path.is_file() and path.stat().st_size < 1024 and path.read_bytes().startswith(POINTER):
+            raise InputError(f"{path} is a Git LFS pointer, and not the file itself; fetch that with 'git lfs pull'")
         return gzip.open(path) if path.name.endswith(".gz") else path.open("rb")
 
 
-def read_bytes(path: Path) -> bytes:
-    """The unpacked bytes, at most MAX_BYTES of them."""
+def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
+    """The unpacked bytes."""
     content = BytesIO()
     with reading(path), open_binary(path) as stream:
         while piece := stream.read(PIECE):
-            if content.tell() + len(piece) > MAX_BYTES:
-                raise InputError(f"{path} holds more than the limit of {MAX_BYTES:,} bytes")
+            if content.tell() + len(piece) > limit:
+                raise InputError(f"{path} holds more than the limit of {limit:,} bytes")
             content.write(piece)
     return content.getvalue()
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,17 +11,19 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto
 
 from checker.errors import InputError
 from checker.readers.builder import Builder, Tensor, entries
-from checker.readers.node import Node, element_type, stored
+from checker.readers.constants import surcharge
+from checker.readers.node import Node, Operator, element_type, stored
 from checker.readers.operators import OPERATORS
-from checker.statement.graph import Graph
+from checker.readers.pruning import pruned
+from checker.statement.graph import Activation, Graph
 
+MAX_NAMES = 2**17  # of inputs and outputs, counted at every node
 OPSETS = range(8, 30)
 FLOATS = (TensorProto.FLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE)
 STANDARD_DOMAINS = ("", "ai.onnx")
 
 
-@dataclass(frozen=True)
-class Port:
+class Port(NamedTuple):
     """An input or output of the model."""
 
     name: str
@@ -35,7 +37,7 @@ def at(place: str) -> Iterator[None]:
     try:
         yield
     except (InputError, ValueError, IndexError, OverflowError) as error:
-        raise InputError(f"{place}: {error}") from error
+        raise InputError(f"{place}: {error}"[:1000]) from error  # it may quote a long list
 
 
 class Lowered(NamedTuple):
@@ -44,9 +46,15 @@ class Lowered(NamedTuple):
     outputs: tuple[Port, ...]
 
 
+def operator_of(proto: NodeProto) -> Operator:
+    if proto.overload or kind(proto) not in OPERATORS:
+        raise InputError(f"the operator {kind(proto)} is not supported")
+    return OPERATORS[kind(proto)]
+
+
 def applied(build: Builder, proto: NodeProto, opset: int, operands: Sequence[Tensor | None]) -> list[Tensor]:
     node = Node(proto, opset, operands)
-    computed = OPERATORS[kind(proto)](build, node)
+    computed = operator_of(proto)(build, node)
     node.finish()
     return computed if isinstance(computed, list) else [computed]
 
@@ -63,8 +71,22 @@ class Lowering:
     def results(self, proto: NodeProto, operands: Sequence[Tensor | None]) -> list[Tensor]:
         return applied(self.build, proto, self.opset, operands)
 
+    def step(self, proto: NodeProto, tensors: dict[str, Tensor], readers: Counter[str]) -> None:
+        """Adds the node's results to the tensors."""
+        operator_of(proto)
+        results = self.results(proto, [tensors[source] if source else None for source in proto.input])
+        for name, result in zip(proto.output, results, strict=False):
+            entries([1] * len(result.shape))
+            exact = result.bias, *(term.weights for term in result.terms if term.error is None)
+            self.build.spend(sum(map(surcharge, exact)))
+            named = replace(result, name=name)
+            tensors[name] = self.build.shared(named) if readers[name] > 1 else named
+        if any(extra in readers for extra in proto.output[len(results) :]):
+            raise InputError("only its first output is supported")
+
     def graph(self, names: Sequence[str], ends: Sequence[Tensor]) -> Graph:
-        return self.build.graph(self.build.concatenated([end.reshaped([-1]) for end in ends], 0))
+        self.build.activated(self.build.concatenated([end.reshaped([-1]) for end in ends], 0), Activation.IDENTITY)
+        return pruned(self.build.blocks)
 
 
 def lower(
@@ -73,9 +95,8 @@ def lower(
     outputs: Sequence[str] | None = None,
     meaning: Callable[[int, int, int], Lowering] = Lowering,
 ) -> Lowered:
-    """The graph that computes the named tensors, by default the model's outputs."""
+    """The graph that computes the named tensors, by default the model's outputs. It must pass check_names."""
     graph, opset = model.graph, standard_opset(model)
-    check_names(graph)
     names = chosen_outputs(model, outputs)
     nodes, readers = needed(graph, names)
     fixed = {tensor.name for tensor in graph.initializer}
@@ -100,15 +121,7 @@ def lower(
     for proto in nodes:
         build.label = next(filter(None, proto.output))
         with at(f"{proto.op_type} node {proto.name or build.label}"):
-            if proto.overload or kind(proto) not in OPERATORS:
-                domain = f" of the domain {proto.domain}" if proto.domain else ""
-                raise InputError(f"the operator {proto.op_type}{domain} is not supported")
-            results = lowering.results(proto, [tensors[source] if source else None for source in proto.input])
-            if any(extra in readers for extra in proto.output[len(results) :]):
-                raise InputError("only its first output is supported")
-            for name, result in zip(proto.output, results, strict=False):
-                named = replace(result, name=name)
-                tensors[name] = build.shared(named) if readers[name] > 1 else named
+            lowering.step(proto, tensors, readers)
 
     ends = [tensors[name] for name in names]
     for name, end in zip(names, ends, strict=True):
@@ -128,10 +141,8 @@ def chosen_outputs(model: ModelProto, outputs: Sequence[str] | None) -> list[str
     graph = model.graph
     if outputs is None:
         for info in graph.output:
-            if info.type.WhichOneof("value") and info.type.tensor_type.elem_type not in (
-                TensorProto.UNDEFINED,
-                *FLOATS,
-            ):
+            declared = info.type.WhichOneof("value")
+            if declared and info.type.tensor_type.elem_type not in (TensorProto.UNDEFINED, *FLOATS):
                 raise InputError(f"the output {info.name} must hold floats{_suggestions(model)}")
         return [info.name for info in graph.output]
     known = {info.name for info in (*graph.input, *graph.output)}
@@ -177,6 +188,8 @@ def check_names(graph: GraphProto) -> None:
     """Every tensor is defined once, and before it is read. That also rules out cycles."""
     if graph.sparse_initializer:
         raise InputError("sparse initializers are not supported")
+    if len(graph.node) > MAX_NAMES or sum(len(node.input) + len(node.output) for node in graph.node) > MAX_NAMES:
+        raise InputError(f"its nodes exceed the limit of {MAX_NAMES:,} inputs and outputs in all")
     defined: set[str] = set()
 
     def define(names: Sequence[str]) -> None:

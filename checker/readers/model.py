@@ -10,14 +10,16 @@ from onnx import ModelProto, TensorProto, helper
 
 from checker.errors import InputError
 from checker.readers.files import MAX_BYTES, read_bytes, reading, sha256
-from checker.readers.lowering import Port, at, lower, needed
+from checker.readers.lowering import Port, at, check_names, lower, needed
 from checker.statement.graph import Graph
 
 __all__ = ["Model", "Port", "external_tensors", "read_model"]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
+    """A model as it is read."""
+
     graph: Graph
     sha256: str  # of the unpacked bytes
     external: dict[str, str]  # each weight file's location, as the model spells it, and its SHA-256
@@ -39,6 +41,7 @@ def read_model(path: Path, outputs: Sequence[str] | None = None) -> Model:
             raise InputError("not an ONNX model: it has no graph")
         digest, model_bytes = sha256(data), len(data)
         del data  # the proto has its own copy, and lowering makes another
+        check_names(proto.graph)
         external, external_bytes = load_external(proto, path.parent.resolve())
         stored_bytes = model_bytes + external_bytes
         graph, inputs, ends = lower(proto, stored_bytes, outputs)
@@ -79,7 +82,7 @@ def load_external(proto: ModelProto, folder: Path) -> tuple[dict[str, str], int]
             location = fields.get("location", "")
             file = _inside(folder, location)
             if file not in files:
-                content = read_bytes(file)
+                content = read_bytes(file, MAX_BYTES - read)
                 files[file] = content, sha256(content)
                 read += len(content)
             content, hashes[location] = files[file]
@@ -88,7 +91,7 @@ def load_external(proto: ModelProto, folder: Path) -> tuple[dict[str, str], int]
             if not 0 <= start <= end <= len(content):
                 raise InputError(f"{location} has {len(content)} bytes, which do not include {start} to {end}")
             loaded += end - start
-            if max(read, loaded) > MAX_BYTES:
+            if loaded > MAX_BYTES:
                 raise InputError(f"the weights exceed the limit of {MAX_BYTES:,} bytes")
             tensor.raw_data = content[start:end]
             tensor.ClearField("external_data")
@@ -106,4 +109,6 @@ def _inside(folder: Path, location: str) -> Path:
             raise InputError(f"{location} is outside the model's folder")
         if not file.is_file():
             raise InputError(f"the file {location} is missing")
+    if file.name.endswith(".gz"):  # we would unpack it, and a runtime would not
+        raise InputError(f"{location} is compressed, which ONNX does not allow of weights")
     return file

@@ -8,7 +8,7 @@ from onnx import AttributeProto, NodeProto, TensorProto, helper, numpy_helper
 
 from checker.arithmetic.rational import Constant
 from checker.errors import InputError
-from checker.readers.builder import Builder, Tensor
+from checker.readers.builder import Builder, Tensor, entries
 
 ELEMENT_TYPES = ("FLOAT16", "FLOAT", "DOUBLE", "INT8", "INT16", "INT32", "INT64", "UINT8", "UINT16", "UINT32", "BOOL")
 
@@ -27,10 +27,13 @@ def constant(values: np.ndarray) -> Tensor:
 
 
 def stored(proto: TensorProto) -> Tensor:
-    """A tensor of the file, whose external data has been loaded."""
+    """A tensor of the file."""
     element_type(proto.data_type)
+    if proto.data_location == TensorProto.EXTERNAL:  # onnx would look for it in the working directory
+        raise InputError("its external data has not been loaded")
     if any(length < 0 for length in proto.dims):
         raise InputError(f"the shape {list(proto.dims)} has a negative length")
+    entries([1] * len(proto.dims))
     return constant(numpy_helper.to_array(proto))
 
 
@@ -75,6 +78,11 @@ class Node:
         if tensor.dtype.kind != "f":
             raise InputError(f"the element type {tensor.dtype} is not supported for input {position}")
         return tensor
+
+    def reals(self, count: int) -> list[Tensor]:
+        """The first inputs, which are floats of one type."""
+        self.real(0)
+        return self.alike(*range(count))
 
     def fixed(self, position: int) -> Constant:
         tensor = self.tensor(position)
@@ -122,6 +130,9 @@ class Node:
     def number(self, name: str, default: float) -> Constant:
         """A float attribute. Its default is a float32 too."""
         return constant(np.array(self.attribute(name, AttributeProto.FLOAT, default), np.float32)).bias
+
+    def numbers(self, name: str) -> Constant:
+        return constant(np.array(self.attribute(name, AttributeProto.FLOATS), np.float32)).bias
 
     def flag(self, name: str, default: bool = False) -> bool:
         value = self.integer(name, int(default))

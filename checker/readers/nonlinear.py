@@ -11,7 +11,7 @@ from checker.readers import constants
 from checker.readers.builder import Builder, Tensor, entries
 from checker.readers.compose import distinct
 from checker.readers.exact import exactly
-from checker.readers.rows import Row
+from checker.readers.rows import varying
 from checker.statement.graph import Activation
 
 STEPS = (Activation.SIGN, Activation.FLOOR)
@@ -26,29 +26,27 @@ def curve(build: Builder, x: Tensor, activation: Activation) -> Tensor:
             return Tensor(x.dtype, value)
     if (order := _unpermuted(x)) is not None:
         return build.picked(curve(build, build.picked(x, order), activation), np.argsort(order).reshape(x.shape))
-    if not x.rows:
+    if not (rows := build.rows(x)):
         y = build.activated(x, activation)
         return build.activated(y, Activation.INTEGER) if activation in STEPS else y
-    varying = np.array([bool(row.summands) for row in x.rows])
-    if x.terms and not varying.all():
-        fixed = Tensor(x.dtype, constants.reshaped(x.bias, [-1])[~varying])
-        parts = [curve(build, fixed, activation), curve(build, subset(build, x, varying), activation)]
-        return interleaved(build, parts, varying).reshaped(x.shape)
-    return _distinct_units(build, x, x.rows, activation).reshaped(x.shape)
+    if x.terms and not (varies := varying(rows)).all():
+        fixed = Tensor(x.dtype, constants.reshaped(x.bias, [-1])[~varies])
+        parts = [curve(build, fixed, activation), curve(build, subset(build, x, varies), activation)]
+        return interleaved(build, parts, varies).reshaped(x.shape)
+    y = _mirrored_relus(build, x, rows) if activation == Activation.RELU else build.units(x, activation, rows)
+    return (curve(build, y, Activation.INTEGER) if activation in STEPS else y).reshaped(x.shape)
 
 
-def _distinct_units(build: Builder, x: Tensor, rows: list[Row], activation: Activation) -> Tensor:
-    if activation == Activation.RELU and (opposites := affine(build, x, -1).rows):
-        # relu(z) = z + relu(-z), so a unit also serves its mirror image.
-        first = dict(zip(rows[::-1], reversed(range(x.size)), strict=True))
-        twins = np.array([first.get(opposite, x.size) for opposite in opposites])
-        mirrored = twins < np.array([first[row] for row in rows])
-        if mirrored.any():
-            index = np.where(mirrored, twins, np.arange(x.size))
-            y = build.picked(build.units(x, activation, rows), index)
-            return build.added(y, build.scaled(x.reshaped([-1]), mirrored.astype(float)))
-    y = build.units(x, activation, rows)
-    return curve(build, y, Activation.INTEGER) if activation in STEPS else y
+def _mirrored_relus(build: Builder, x: Tensor, rows: list[bytes]) -> Tensor:
+    """relu(z) = z + relu(-z), so a unit also serves its mirror image."""
+    first, size = dict(zip(rows[::-1], reversed(range(x.size)), strict=True)), x.size
+    twins = np.array([first.get(opposite, size) for opposite in build.rows(affine(build, x, -1)) or rows])
+    mirrored = twins < np.array([first[row] for row in rows])
+    y = build.units(x, Activation.RELU, rows)
+    if not mirrored.any():
+        return y
+    y = build.picked(y, np.where(mirrored, twins, np.arange(size)))
+    return build.added(y, build.scaled(x.reshaped([-1]), mirrored.astype(float)))
 
 
 def _unpermuted(x: Tensor) -> np.ndarray | None:
@@ -97,13 +95,13 @@ def product(build: Builder, x: Tensor, y: Tensor) -> Tensor:
         return curve(build, x, Activation.SQUARE)
     shape = np.broadcast_shapes(x.shape, y.shape)
     a, b = (build.broadcast(build.shared(operand), shape).reshaped([-1]) for operand in (x, y))
-    if not a.rows or not b.rows:
+    if not (lefts := build.rows(a)) or not (rights := build.rows(b)):
         values = build.activated(build.concatenated([a, b], 0), Activation.PRODUCT)
         return build.picked(values, np.arange(a.size).reshape(shape))
-    pairs = list(zip(a.rows, b.rows, strict=True))
-    kinds = np.array([(SQUARING if p == q else BILINEAR) if p.summands and q.summands else SCALING for p, q in pairs])
+    pairs = [(p, q) if p < q else (q, p) for p, q in zip(lefts, rights, strict=True)]
+    kinds = np.where(varying(lefts) & varying(rights), [SQUARING if p == q else BILINEAR for p, q in pairs], SCALING)
     parts = []
-    for kind in np.unique(kinds):
+    for kind in np.flatnonzero(np.bincount(kinds)):
         left, right = (subset(build, operand, kinds == kind) for operand in (a, b))
         if kind == SCALING:  # with u or v zero in each entry, (u + c) * (v + d) = u * d + c * (v + d)
             centred = affine(build, left, 1, -left.bias)
@@ -111,7 +109,7 @@ def product(build: Builder, x: Tensor, y: Tensor) -> Tensor:
         elif kind == SQUARING:
             parts.append(curve(build, left, Activation.SQUARE))
         else:
-            keys = [frozenset(pair) for pair in compress(pairs, kinds == kind)]
+            keys = [*compress(pairs, (kinds == kind).tolist())]
             parts.append(build.units(build.concatenated([left, right], 0), Activation.PRODUCT, keys))
     return interleaved(build, parts, kinds).reshaped(shape)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from checker.maps.linear import Sparse
 from checker.readers import constants
+from checker.readers.builder import MAX_TERMS
 from checker.readers.compose import composed, is_copy, merged, sparse
 from checker.statement.graph import Activation, Block, Graph, Term
 
@@ -41,7 +42,8 @@ def _is_detour(blocks: dict[int, Block], index: int, readers: Readers) -> bool:
     """Whether a block only holds a sum for one other to copy. The operands of a product keep their blocks."""
     (owner, term), *others = readers
     plain = blocks[index].activation == Activation.IDENTITY and not others and is_copy(term)
-    return plain and blocks[owner].activation not in (Activation.PRODUCT, Activation.INTEGER)
+    short = max(len(blocks[index].terms), len(blocks[owner].terms)) <= MAX_TERMS
+    return plain and short and blocks[owner].activation not in (Activation.PRODUCT, Activation.INTEGER)
 
 
 def _inline(blocks: dict[int, Block], index: int, owner: int, copy: Term) -> int:

@@ -58,11 +58,10 @@ def test_an_unreadable_file_is_named(tmp_path, content):
         files.read_bytes(tmp_path / "bad.gz")
 
 
-def test_unpacking_is_limited(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "MAX_BYTES", 255)
+def test_unpacking_is_limited(tmp_path):
     (tmp_path / "big.gz").write_bytes(PACKED)
     with pytest.raises(InputError, match="limit"):
-        files.read_bytes(tmp_path / "big.gz")
+        files.read_bytes(tmp_path / "big.gz", 255)
 
 
 @pytest.fixture
@@ -117,7 +116,7 @@ def chain(net, x, kind, count):
 SAME = {"auto_pad": "SAME_UPPER", "kernel_shape": [2, 2]}
 BAD_NODES = [
     ("operator Asin is", lambda net, x: net.op("Asin", x)),
-    ("domain com.example", lambda net, x: net.op("Relu", x, domain="com.example")),
+    ("operator com.example.Relu", lambda net, x: net.op("Relu", x, domain="com.example")),
     ("attribute alpha", lambda net, x: net.op("Relu", x, alpha=0.1)),
     ("attribute axes", lambda net, x: net.op("Squeeze", x, axes=[0])),
     ("axis must be of type INT", lambda net, x: net.op("Flatten", x, axis=1.0)),

@@ -1,14 +1,14 @@
 """Functions of each entry."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
 from checker.arithmetic.rational import Constant, Rational, approximate
 from checker.errors import InputError
 from checker.readers import constants
-from checker.readers.builder import Builder, Tensor
+from checker.readers.builder import Builder, Tensor, entries
 from checker.readers.exact import enclosed, over_roots
 from checker.readers.node import Node, Operator, constant
 from checker.readers.nonlinear import (
@@ -26,74 +26,38 @@ from checker.readers.nonlinear import (
     tanh,
     whole_power,
 )
-from checker.readers.operators.folding import on_integers
+from checker.readers.operators.folding import numeric, on_integers
 from checker.statement.graph import Activation
 
+PLAIN = "Cos", "Erf", "Exp", "Floor", "Log", "Reciprocal", "Relu", "Sigmoid", "Sign", "Sin", "Softplus", "Sqrt"
 FAR = 2.0**16  # a limit of Clip beyond this would swamp the value in the search's floats, if it were added to it
 MAX_EXPONENT = 2**10
 
 
-def plain(activation: Activation) -> Operator:
-    def function(build: Builder, node: Node) -> Tensor:
-        """An activation of its own."""
-        return curve(build, node.real(0), activation)
-
-    return function
+def elementwise(function: Callable[..., Tensor], **defaults: float) -> Operator:
+    """The function takes x, and then the attributes that have these names and defaults."""
+    return lambda build, node: function(build, node.real(0), *(node.number(*entry) for entry in defaults.items()))
 
 
-def tanh_(build: Builder, node: Node) -> Tensor:
-    """`2 sigmoid(2x) - 1`."""
-    return tanh(build, node.real(0))
-
-
-def tan(build: Builder, node: Node) -> Tensor:
-    """`sin(x) / cos(x)`."""
-    x = build.shared(node.real(0))
+def tan(build: Builder, x: Tensor) -> Tensor:
+    x = build.shared(x)
     return quotient(build, curve(build, x, Activation.SIN), curve(build, x, Activation.COS))
 
 
-def ceil(build: Builder, node: Node) -> Tensor:
-    """`-floor(-x)`."""
-    return affine(build, curve(build, affine(build, node.real(0), -1), Activation.FLOOR), -1)
-
-
-def abs_(build: Builder, node: Node) -> Tensor:
-    """One ReLU for each entry. A slope is a constant."""
-    x = node.tensor(0)
-    return leaky(build, x, np.array(-1.0)) if x.dtype.kind == "f" else on_integers(build, node, np.abs, 1)
-
-
-def leaky_relu(build: Builder, node: Node) -> Tensor:
-    """One ReLU for each entry. A slope is a constant."""
-    return leaky(build, node.real(0), node.number("alpha", 0.01))
-
-
 def prelu(build: Builder, node: Node) -> Tensor:
-    """One ReLU for each entry. A slope is a constant."""
     x, _ = node.alike(0, 1)
     return leaky(build, node.real(0), constants.broadcast(node.weights(1), x.shape))
 
 
-def max_(build: Builder, node: Node) -> Tensor:
-    """One ReLU for each comparison, as `b + relu(a - b)`."""
-    return _extreme(build, node, maximum, np.maximum)
+def extreme(pair: Callable[..., Tensor], fold: np.ufunc) -> Operator:
+    def on_floats(build: Builder, *operands: Tensor) -> Tensor:
+        # Constants meet first, where they cost no ReLU.
+        return reduce(lambda best, x: _limited(build, pair, x, best), sorted(operands, key=lambda x: bool(x.terms)))
 
-
-def min_(build: Builder, node: Node) -> Tensor:
-    """One ReLU for each comparison, as `b + relu(a - b)`."""
-    return _extreme(build, node, minimum, np.minimum)
-
-
-def _extreme(build: Builder, node: Node, pair: Callable[..., Tensor], fold: np.ufunc) -> Tensor:
-    if node.tensor(0).dtype.kind != "f":
-        return on_integers(build, node, lambda *operands: reduce(fold, operands), node.arity)
-    # Constants meet first, where they cost no ReLU.
-    operands = sorted(node.alike(*range(node.arity)), key=lambda x: bool(x.terms))
-    return reduce(lambda best, x: _limited(build, pair, x, best), operands)
+    return numeric(on_floats, lambda *operands: reduce(fold, operands), None)
 
 
 def clip(build: Builder, node: Node) -> Tensor:
-    """One ReLU for each limit."""
     x = node.tensor(0)
     if node.opset < 11:
         low, high = (Tensor(x.dtype, node.number(key, 0)) if node.has(key) else None for key in ("min", "max"))
@@ -124,41 +88,11 @@ def _between(build: Builder, x: Tensor, low: Constant, high: Constant) -> Tensor
     return affine(build, build.subtracted(rising, falling), 1, low)
 
 
-def hard_sigmoid(build: Builder, node: Node) -> Tensor:
-    """One ReLU for each limit."""
-    line = affine(build, node.real(0), node.number("alpha", 0.2), node.number("beta", 0.5))
-    return _between(build, line, np.zeros(()), np.ones(()))
+def hard_sigmoid(build: Builder, x: Tensor, alpha: Constant, beta: Constant) -> Tensor:
+    return _between(build, affine(build, x, alpha, beta), np.zeros(()), np.ones(()))
 
 
-def hard_swish(build: Builder, node: Node) -> Tensor:
-    """The product of `x` and a function of it."""
-    x = build.shared(node.real(0))
-    gate = _between(build, affine(build, x, 1, 3), np.zeros(()), np.array(6.0))
-    return build.scaled(product(build, x, gate), Rational(np.array(1), 6))
-
-
-def elu(build: Builder, node: Node) -> Tensor:
-    """A ReLU and an exponential. `Celu` needs a positive `alpha`."""
-    return _exponential(build, node.real(0), node.number("alpha", 1))
-
-
-def selu(build: Builder, node: Node) -> Tensor:
-    """A ReLU and an exponential. `Celu` needs a positive `alpha`."""
-    y = _exponential(build, node.real(0), node.number("alpha", 1.67326319217681884765625))
-    return build.scaled(y, node.number("gamma", 1.05070102214813232421875))
-
-
-def celu(build: Builder, node: Node) -> Tensor:
-    """A ReLU and an exponential. `Celu` needs a positive `alpha`."""
-    alpha = node.number("alpha", 1)
-    if constants.signs(alpha) <= 0:
-        raise InputError("an alpha that is not positive is not supported")
-    return build.scaled(
-        _exponential(build, build.scaled(node.real(0), constants.reciprocal(alpha)), np.ones(())), alpha
-    )
-
-
-def _exponential(build: Builder, x: Tensor, alpha: Constant) -> Tensor:
+def elu(build: Builder, x: Tensor, alpha: Constant) -> Tensor:
     """x where it is positive, and alpha * (exp(x) - 1) elsewhere."""
     x = build.shared(x)
     below = rectified(build, affine(build, x, -1))
@@ -166,28 +100,40 @@ def _exponential(build: Builder, x: Tensor, alpha: Constant) -> Tensor:
     return build.added(build.added(x, below), decay)
 
 
-def softsign(build: Builder, node: Node) -> Tensor:
-    """The product of `x` and a function of it."""
-    x = build.shared(node.real(0))
+def selu(build: Builder, x: Tensor, alpha: Constant, gamma: Constant) -> Tensor:
+    return build.scaled(elu(build, x, alpha), gamma)
+
+
+def celu(build: Builder, x: Tensor, alpha: Constant) -> Tensor:
+    if constants.signs(alpha) <= 0:
+        raise InputError("an alpha that is not positive is not supported")
+    return selu(build, build.scaled(x, constants.reciprocal(alpha)), np.ones(()), alpha)
+
+
+def hard_swish(build: Builder, x: Tensor) -> Tensor:
+    x = build.shared(x)
+    gate = _between(build, affine(build, x, 1, 3), np.zeros(()), np.array(6.0))
+    return build.scaled(product(build, x, gate), Rational(np.array(1), 6))
+
+
+def softsign(build: Builder, x: Tensor) -> Tensor:
+    x = build.shared(x)
     # Two ReLUs, since intervals must see that the divisor is positive.
     size = build.added(rectified(build, x), rectified(build, affine(build, x, -1)))
     return quotient(build, x, affine(build, size, 1, 1))
 
 
-def swish(build: Builder, node: Node) -> Tensor:
-    """The product of `x` and a function of it."""
-    x = build.shared(node.real(0))
-    return product(build, x, curve(build, build.scaled(x, node.number("alpha", 1)), Activation.SIGMOID))
+def swish(build: Builder, x: Tensor, alpha: Constant) -> Tensor:
+    x = build.shared(x)
+    return product(build, x, curve(build, build.scaled(x, alpha), Activation.SIGMOID))
 
 
-def mish(build: Builder, node: Node) -> Tensor:
-    """The product of `x` and a function of it."""
-    x = build.shared(node.real(0))
+def mish(build: Builder, x: Tensor) -> Tensor:
+    x = build.shared(x)
     return product(build, x, tanh(build, curve(build, x, Activation.SOFTPLUS)))
 
 
 def gelu(build: Builder, node: Node) -> Tensor:
-    """The product of `x` and a function of it."""
     x = build.shared(node.real(0))
     if node.choice("approximate", ["none", "tanh"]) == "tanh":
         cubic = build.added(x, build.scaled(curve(build, x, Activation.CUBE), Rational(np.array(44715), 10**6)))
@@ -200,14 +146,10 @@ def gelu(build: Builder, node: Node) -> Tensor:
 
 
 def pow_(build: Builder, node: Node) -> Tensor:
-    """A constant exponent is at most 1,024 in size. Whole numbers and halves become squares, cubes, products, a root
-    and a reciprocal. Any other power is `exp(y log x)`, which needs `x > 0`.
-    """
     x, y = node.tensor(0), node.tensor(1)
     if x.dtype.kind != "f":
-        if np.any(node.indices(1) < 0) or np.any(node.indices(1) > MAX_EXPONENT):
-            raise InputError(f"a power of integers needs an exponent from 0 to {MAX_EXPONENT:,}")
-        return on_integers(build, node, lambda base: base ** node.indices(1).astype(object), 1)
+        entries(np.broadcast_shapes(x.shape, y.shape))
+        return on_integers(build, node, partial(_integer_power, exponents=node.indices(1)), 1)
     if y.terms:
         if x.terms:
             logarithm = product(build, y, curve(build, x, Activation.LOG))
@@ -228,6 +170,14 @@ def pow_(build: Builder, node: Node) -> Tensor:
     return interleaved(build, parts, groups).reshaped(shape)
 
 
+def _integer_power(bases: np.ndarray, exponents: np.ndarray) -> np.ndarray:
+    if np.any(exponents < 0) or np.any(exponents > MAX_EXPONENT):
+        raise InputError(f"a power of integers needs an exponent from 0 to {MAX_EXPONENT:,}")
+    if np.any(np.log2(np.maximum(abs(np.asarray(bases, float)), 1)) * exponents > 65):  # before it fills the memory
+        raise InputError("its result overflows 64 bits")
+    return bases ** exponents.astype(object)
+
+
 def _power(build: Builder, x: Tensor, exponent: Rational) -> Tensor:
     ((top, bottom),) = exponent.ratios()
     if abs(top) > MAX_EXPONENT * bottom:
@@ -235,3 +185,27 @@ def _power(build: Builder, x: Tensor, exponent: Rational) -> Tensor:
     if bottom <= 2:
         return whole_power(build, x if bottom == 1 else curve(build, x, Activation.SQRT), top)
     return curve(build, build.scaled(curve(build, x, Activation.LOG), constants.simplest(exponent)), Activation.EXP)
+
+
+OPERATORS: dict[str, Operator] = {
+    **{name: elementwise(partial(curve, activation=Activation(name.lower()))) for name in PLAIN},
+    "Abs": numeric(lambda build, x: leaky(build, x, np.array(-1.0)), np.abs, 1),
+    "Ceil": elementwise(lambda build, x: affine(build, curve(build, affine(build, x, -1), Activation.FLOOR), -1)),
+    "Celu": elementwise(celu, alpha=1),
+    "Clip": clip,
+    "Elu": elementwise(elu, alpha=1),
+    "Gelu": gelu,
+    "HardSigmoid": elementwise(hard_sigmoid, alpha=0.2, beta=0.5),
+    "HardSwish": elementwise(hard_swish),
+    "LeakyRelu": elementwise(leaky, alpha=0.01),
+    "Max": extreme(maximum, np.maximum),
+    "Min": extreme(minimum, np.minimum),
+    "Mish": elementwise(mish),
+    "PRelu": prelu,
+    "Pow": pow_,
+    "Selu": elementwise(selu, alpha=1.67326319217681884765625, gamma=1.05070102214813232421875),
+    "Softsign": elementwise(softsign),
+    "Swish": elementwise(swish, alpha=1),
+    "Tan": elementwise(tan),
+    "Tanh": elementwise(tanh),
+}

@@ -14,7 +14,6 @@ from checker.statement.graph import Activation
 
 def comparison(holds: np.ufunc) -> Operator:
     def compare(build: Builder, node: Node) -> Tensor:
-        """Of constants; or of floats that vary, through the sign of their difference, for `Where` or `Cast` to read."""
         x, y = node.alike(0, 1)
         build.spend(entries(np.broadcast_shapes(x.shape, y.shape)))
         if not x.terms and not y.terms:
@@ -30,7 +29,6 @@ def comparison(holds: np.ufunc) -> Operator:
 
 def logical(operation: np.ufunc) -> Operator:
     def fold(build: Builder, node: Node) -> Tensor:
-        """Of constants."""
         operands = [node.truths(position) for position in range(operation.nin)]
         build.spend(entries(np.broadcast_shapes(*(operand.shape for operand in operands))))
         return constant(np.asarray(operation(*operands)))
@@ -39,7 +37,6 @@ def logical(operation: np.ufunc) -> Operator:
 
 
 def where(build: Builder, node: Node) -> Tensor:
-    """A condition that varies takes a product, and both branches have to be defined at every input."""
     condition, (x, y) = node.tensor(0), node.alike(1, 2)
     entries(np.broadcast_shapes(condition.shape, x.shape, y.shape))
     if condition.terms and condition.dtype.kind == "b":
@@ -47,3 +44,17 @@ def where(build: Builder, node: Node) -> Tensor:
         return build.added(y, product(build, build.subtracted(x, y), replace(condition, dtype=y.dtype)))
     chosen, both = node.truths(0), build.concatenated([x.reshaped([-1]), y.reshaped([-1])], 0)
     return build.moved(both, lambda a: np.where(chosen, a[: x.size].reshape(x.shape), a[x.size :].reshape(y.shape)))
+
+
+OPERATORS: dict[str, Operator] = {
+    "And": logical(np.logical_and),
+    "Equal": comparison(np.equal),
+    "Greater": comparison(np.greater),
+    "GreaterOrEqual": comparison(np.greater_equal),
+    "Less": comparison(np.less),
+    "LessOrEqual": comparison(np.less_equal),
+    "Not": logical(np.logical_not),
+    "Or": logical(np.logical_or),
+    "Where": where,
+    "Xor": logical(np.logical_xor),
+}

@@ -10,7 +10,7 @@ from checker.arithmetic.rational import Rational, approximate
 from checker.errors import InputError
 from checker.readers import constants
 from checker.readers.builder import Builder, Tensor, entries
-from checker.readers.node import Node, constant, element_type, stored
+from checker.readers.node import Node, Operator, constant, element_type, stored
 
 LITERALS = {
     "value_float": (AttributeProto.FLOAT, np.float32),
@@ -21,7 +21,6 @@ LITERALS = {
 
 
 def literal(build: Builder, node: Node) -> Tensor:
-    """A dense tensor, floats or integers."""
     for name, (kind, dtype) in LITERALS.items():
         if node.has(name):
             return constant(np.array(node.attribute(name, kind), dtype))
@@ -31,7 +30,6 @@ def literal(build: Builder, node: Node) -> Tensor:
 
 
 def constant_of_shape(build: Builder, node: Node) -> Tensor:
-    """A dense tensor, floats or integers."""
     value = constant(np.zeros(1, np.float32))
     if node.has("value"):
         value = stored(node.attribute("value", AttributeProto.TENSOR))
@@ -43,12 +41,7 @@ def shape(build: Builder, node: Node) -> Tensor:
     return constant(np.array(lengths[node.integer("start", 0) : node.integer("end", len(lengths))], np.int64))
 
 
-def size(build: Builder, node: Node) -> Tensor:
-    return constant(np.array(node.tensor(0).size, np.int64))
-
-
 def range_(build: Builder, node: Node) -> Tensor:
-    """Of constants."""
     dtype = node.alike(0, 1, 2)[0].dtype
     start, limit, step = Rational.common([Rational.of(constants.reshaped(node.fixed(k), [])) for k in range(3)])
     if not step.ints:
@@ -65,29 +58,11 @@ def range_(build: Builder, node: Node) -> Tensor:
 
 
 def mod(build: Builder, node: Node) -> Tensor:
-    """Of constant integers."""
-    if np.any(node.indices(1) == 0):
-        raise InputError("it divides by zero")
-    if node.flag("fmod"):
-        return on_integers(build, node, lambda top, bottom: top - truncated_quotient(top, bottom) * bottom)
-    return on_integers(build, node, np.mod)
+    quotient = truncated_quotient if node.flag("fmod") else floored_quotient
+    return on_integers(build, node, lambda top, bottom: top - quotient(top, bottom) * bottom)
 
 
-def cast(build: Builder, node: Node) -> Tensor:
-    """Of what varies, to float32, float64 or its own type, as the identity. Of a constant, if no value is rounded or
-    overflows; it may also be truncated to integers, or cast to bool.
-    """
-    return _converted(build, node, element_type(node.integer("to")))
-
-
-def cast_like(build: Builder, node: Node) -> Tensor:
-    """Of what varies, to float32, float64 or its own type, as the identity. Of a constant, if no value is rounded or
-    overflows; it may also be truncated to integers, or cast to bool.
-    """
-    return _converted(build, node, node.tensor(1).dtype)
-
-
-def _converted(build: Builder, node: Node, dtype: np.dtype) -> Tensor:
+def cast(build: Builder, node: Node, dtype: np.dtype) -> Tensor:
     """Only casts that round nothing have a meaning over the reals, apart from truncation to an integer."""
     x = node.tensor(0)
     node.flag("saturate")  # these two concern only 8-bit floats
@@ -112,6 +87,18 @@ def _converted(build: Builder, node: Node, dtype: np.dtype) -> Tensor:
     raise InputError(f"a cast from {x.dtype} to {dtype} that may round or overflow is not supported")
 
 
+def numeric(floats: Callable[..., Tensor], integers: Callable[..., np.ndarray], arity: int | None = 2) -> Operator:
+    """An operator on floats or on constant integers. An arity of None is any."""
+
+    def operator(build: Builder, node: Node) -> Tensor:
+        count = arity or node.arity
+        if node.tensor(0).dtype.kind == "f":
+            return floats(build, *node.reals(count))
+        return on_integers(build, node, integers, count)
+
+    return operator
+
+
 def on_integers(build: Builder, node: Node, operation: Callable[..., np.ndarray], arity: int = 2) -> Tensor:
     """Folds an elementwise operation in unbounded integers, and refuses a result that would have wrapped."""
     dtype = node.alike(*range(arity))[0].dtype
@@ -123,7 +110,23 @@ def on_integers(build: Builder, node: Node, operation: Callable[..., np.ndarray]
     return constant(result.astype(dtype))
 
 
-def truncated_quotient(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+def floored_quotient(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     if np.any(bottom == 0):
         raise InputError("it divides by zero")
-    return abs(top) // abs(bottom) * np.sign(top * bottom)
+    return top // bottom
+
+
+def truncated_quotient(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    return floored_quotient(abs(top), abs(bottom)) * np.sign(top * bottom)
+
+
+OPERATORS: dict[str, Operator] = {
+    "Cast": lambda build, node: cast(build, node, element_type(node.integer("to"))),
+    "CastLike": lambda build, node: cast(build, node, node.tensor(1).dtype),
+    "Constant": literal,
+    "ConstantOfShape": constant_of_shape,
+    "Mod": mod,
+    "Range": range_,
+    "Shape": shape,
+    "Size": lambda build, node: constant(np.array(node.tensor(0).size, np.int64)),
+}

@@ -12,15 +12,10 @@ from checker.arithmetic.rational import Constant
 from checker.errors import InputError
 from checker.readers import constants
 from checker.readers.builder import Builder, Tensor, entries
-from checker.readers.node import Node
-
-
-def identity(build: Builder, node: Node) -> Tensor:
-    return node.tensor(0)
+from checker.readers.node import Node, Operator
 
 
 def dropout(build: Builder, node: Node) -> Tensor:
-    """Inference mode: the value passes through."""
     # The ratio and the seed matter only in training.
     if node.opset < 12:
         node.number("ratio", 0.5)
@@ -41,7 +36,6 @@ def flatten(build: Builder, node: Node) -> Tensor:
 
 
 def reshape(build: Builder, node: Node) -> Tensor:
-    """Shapes, indices and axes are constants."""
     x, shape = node.tensor(0), node.integers(1)
     if min(shape, default=0) < -1:
         raise InputError(f"the shape {shape} has a negative length")
@@ -51,7 +45,6 @@ def reshape(build: Builder, node: Node) -> Tensor:
 
 
 def squeeze(build: Builder, node: Node) -> Tensor:
-    """Shapes, indices and axes are constants."""
     x = node.tensor(0)
     ones = [axis for axis, length in enumerate(x.shape) if length == 1]
     axes = node.integers("axes" if node.opset < 13 else 1, ones)
@@ -61,7 +54,6 @@ def squeeze(build: Builder, node: Node) -> Tensor:
 
 
 def unsqueeze(build: Builder, node: Node) -> Tensor:
-    """Shapes, indices and axes are constants."""
     axes = node.integers("axes" if node.opset < 13 else 1)
     return build.moved(node.tensor(0), lambda array: np.expand_dims(array, axes))
 
@@ -75,20 +67,18 @@ def transpose(build: Builder, node: Node) -> Tensor:
 
 
 def expand(build: Builder, node: Node) -> Tensor:
-    """Shapes, indices and axes are constants."""
     x = node.tensor(0)
-    return build.broadcast(x, np.broadcast_shapes(x.shape, node.integers(1)))
+    entries(shape := node.integers(1))
+    return build.broadcast(x, np.broadcast_shapes(x.shape, shape))
 
 
 def tile(build: Builder, node: Node) -> Tensor:
-    """Shapes, indices and axes are constants."""
     x, repeats = node.tensor(0), node.integers(1)
     entries([length * count for length, count in zip(x.shape, repeats, strict=True)])
     return build.moved(x, lambda array: np.tile(array, repeats))
 
 
 def slice_(build: Builder, node: Node) -> Tensor:
-    """Shapes, indices and axes are constants."""
     x, old = node.tensor(0), node.opset < 10
     starts, ends = node.integers("starts" if old else 1), node.integers("ends" if old else 2)
     axes = normalize_axis_tuple(node.integers("axes" if old else 3, range(len(starts))), len(x.shape))
@@ -103,7 +93,6 @@ def slice_(build: Builder, node: Node) -> Tensor:
 
 
 def gather(build: Builder, node: Node) -> Tensor:
-    """Shapes, indices and axes are constants."""
     x, indices = node.tensor(0), node.indices(1)
     axis = normalize_axis_index(node.integer("axis", 0), len(x.shape))
     entries(x.shape[:axis] + indices.shape + x.shape[axis + 1 :])
@@ -116,7 +105,6 @@ def concat(build: Builder, node: Node) -> Tensor:
 
 
 def split(build: Builder, node: Node) -> list[Tensor]:
-    """Constant lengths, or equal parts. With `num_outputs` the last part may be shorter, but not empty."""
     x = node.tensor(0)
     axis = normalize_axis_index(node.integer("axis", 0), len(x.shape))
     length, count, key = x.shape[axis], node.outputs, "split" if node.opset < 13 else 1
@@ -138,7 +126,6 @@ def split(build: Builder, node: Node) -> list[Tensor]:
 
 
 def pad(build: Builder, node: Node) -> Tensor:
-    """Constant, edge, reflect or wrap, with constant pads and value. Negative pads crop."""
     x, old = node.real(0), node.opset < 11
     if not x.shape:
         raise InputError("its input is a scalar")
@@ -165,3 +152,21 @@ def pad(build: Builder, node: Node) -> Tensor:
     index = np.pad(np.arange(1, x.size + 1).reshape(x.shape), widths, cast(Any, mode)) - 1
     padded = x if shape == x.shape else build.picked(x, index)
     return build.added(padded, Tensor(x.dtype, constants.multiply(value, (index < 0).astype(np.float32))))
+
+
+OPERATORS: dict[str, Operator] = {
+    "Concat": concat,
+    "Dropout": dropout,
+    "Expand": expand,
+    "Flatten": flatten,
+    "Gather": gather,
+    "Identity": lambda build, node: node.tensor(0),
+    "Pad": pad,
+    "Reshape": reshape,
+    "Slice": slice_,
+    "Split": split,
+    "Squeeze": squeeze,
+    "Tile": tile,
+    "Transpose": transpose,
+    "Unsqueeze": unsqueeze,
+}

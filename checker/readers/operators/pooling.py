@@ -1,49 +1,38 @@
 """Pools."""
 
 import math
+from functools import partial
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from checker.errors import InputError
 from checker.readers.builder import Builder, Tensor, entries
-from checker.readers.node import Node
-from checker.readers.nonlinear import knock_out
-from checker.readers.operators.reductions import average, reduced, table_of
+from checker.readers.node import Node, Operator
+from checker.readers.operators.reductions import Reduction, average, largest, table_of, total
 from checker.readers.operators.windows import AUTO_PADS, image, per_axis, sliding
-from checker.statement.graph import Activation
 
 PADDING, OVERHANG = -1, -2  # the overhang of a last window lies beyond the padding
 
 
 def average_pool(build: Builder, node: Node) -> Tensor:
-    """The mean divides exactly. No window holds only padding."""
     x = image(node)
     table = _table(node, x)
     padding = node.flag("count_include_pad")
     if padding and table.min() == OVERHANG and max(node.integers("dilations", [1])) > 1:
         raise InputError("counting the padding of a dilated window that overhangs it is not supported: runtimes differ")
     counted = table >= (PADDING if padding else 0)
-    return average(build, x, table, counted.sum(-1))
-
-
-def global_average_pool(build: Builder, node: Node) -> Tensor:
-    """The mean divides exactly. No window holds only padding."""
-    x = image(node)
-    return reduced(build, x, range(2, len(x.shape)), keep=True, mean=True)
+    return total(build, x, table, counted.sum(-1))
 
 
 def max_pool(build: Builder, node: Node) -> Tensor:
-    """A knock-out in each window, with one ReLU for each comparison. No window holds only padding."""
     x = image(node)
     node.flag("storage_order")  # concerns only the output of indices
-    return knock_out(build, x, _table(node, x), Activation.RELU)
+    return largest(build, x, _table(node, x))
 
 
-def global_max_pool(build: Builder, node: Node) -> Tensor:
-    """A knock-out in each window, with one ReLU for each comparison. No window holds only padding."""
+def global_pool(build: Builder, node: Node, reduction: Reduction) -> Tensor:
     x = image(node)
-    return knock_out(build, x, table_of(x.shape, range(2, len(x.shape)), keep=True), Activation.RELU)
+    return reduction(build, x, table_of(x.shape, range(2, len(x.shape))))
 
 
 def _table(node: Node, x: Tensor) -> np.ndarray:
@@ -59,17 +48,24 @@ def _table(node: Node, x: Tensor) -> np.ndarray:
         )
     shape = (*x.shape[:2], *(axis.windows for axis in axes), math.prod(kernel))
     entries(shape)
-    entries([*x.shape[:2], *(axis.padded + after for axis, after in zip(axes, afters, strict=True))])
 
-    pads = [(0, 0), (0, 0), *((axis.before, after) for axis, after in zip(axes, afters, strict=True))]
-    index = np.pad(np.arange(x.size).reshape(x.shape), pads, constant_values=PADDING)
-    overhangs = [(0, max(axis.padded - length, 0)) for axis, length in zip(axes, index.shape[2:], strict=True)]
-    index = np.pad(index, [(0, 0), (0, 0), *overhangs], constant_values=OVERHANG)
-    spans = sliding_window_view(index, (1, 1, *(axis.span for axis in axes)))
-    windows = [slice(0, axis.windows * axis.stride, axis.stride) for axis in axes]
-    taps = [slice(None, None, axis.dilation) for axis in axes]
-    whole = [slice(None)] * 2  # images and channels
-    table = spans[tuple(whole + windows + whole + taps)].reshape(shape)
+    # Along each axis, where each tap of each window falls. The table then is [images, channels, *windows, *taps].
+    table = np.arange(x.shape[0] * x.shape[1]).reshape(*x.shape[:2], *[1] * (2 * rank))
+    outside = np.zeros((), int)
+    for k, (axis, after) in enumerate(zip(axes, afters, strict=True)):
+        places = np.arange(axis.windows)[:, None] * axis.stride + np.arange(axis.taps) * axis.dilation - axis.before
+        places = np.expand_dims(places, [other for other in range(2 * rank) if other % rank != k])
+        marks = np.select([places >= axis.length + after, (places < 0) | (places >= axis.length)], [OVERHANG, PADDING])
+        table, outside = table * axis.length + places, np.minimum(outside, marks)
+    table = np.where(outside < 0, outside, table).reshape(shape)
     if table.max(-1).min() < 0:
         raise InputError("a window that holds only padding is not supported")
     return table
+
+
+OPERATORS: dict[str, Operator] = {
+    "AveragePool": average_pool,
+    "GlobalAveragePool": partial(global_pool, reduction=average),
+    "GlobalMaxPool": partial(global_pool, reduction=largest),
+    "MaxPool": max_pool,
+}

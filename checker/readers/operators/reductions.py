@@ -1,7 +1,8 @@
 """Sums, means, extremes and softmax over axes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -10,61 +11,59 @@ from checker.errors import InputError
 from checker.readers import constants
 from checker.readers.builder import Builder, Tensor
 from checker.readers.compose import sparse
-from checker.readers.node import Node
+from checker.readers.node import Node, Operator
 from checker.readers.nonlinear import affine, curve, knock_out, leaky
 from checker.statement.graph import Activation
 
-
-def reduce_mean(build: Builder, node: Node) -> Tensor:
-    """A tensor of floats that is not empty, over constant axes."""
-    return reduced(build, node.real(0), _axes(node, 18), keep=node.flag("keepdims", True), mean=True)
+Reduction = Callable[[Builder, Tensor, np.ndarray], Tensor]  # of x, by a table as table_of makes it
 
 
-def reduce_sum(build: Builder, node: Node) -> Tensor:
-    """A tensor of floats that is not empty, over constant axes."""
-    return reduced(build, node.real(0), _axes(node, 13), keep=node.flag("keepdims", True), mean=False)
+def table_of(shape: Sequence[int], axes: Sequence[int], *, keep: bool = True) -> np.ndarray:
+    """The flat positions that each result of a reduction reads, along a last axis."""
+    if not math.prod(shape):
+        raise InputError(f"its input {list(shape)} is empty")
+    others = [axis for axis in range(len(shape)) if axis not in axes]
+    results = [length if axis in others else 1 for axis, length in enumerate(shape) if keep or axis in others]
+    return np.arange(math.prod(shape)).reshape(shape).transpose([*others, *axes]).reshape(*results, -1)
 
 
-def reduce_l1(build: Builder, node: Node) -> Tensor:
-    """A tensor of floats that is not empty, over constant axes."""
-    return _total(build, node, leaky(build, node.real(0), np.array(-1.0)))
+def total(build: Builder, x: Tensor, table: np.ndarray, divisors: np.ndarray | int = 1) -> Tensor:
+    """Negative positions are left out."""
+    read, shape = table >= 0, table.shape[:-1]
+    targets = np.flatnonzero(read) // table.shape[-1]
+    distinct, which = np.unique(np.broadcast_to(divisors, shape).ravel(), return_inverse=True)
+    weights = constants.reciprocal(distinct)[which[targets]]
+    return build.mapped(x, sparse(x.size, math.prod(shape), table[read], targets), weights).reshaped(shape)
 
 
-def reduce_sum_square(build: Builder, node: Node) -> Tensor:
-    """A tensor of floats that is not empty, over constant axes."""
-    return _total(build, node, curve(build, node.real(0), Activation.SQUARE))
+def average(build: Builder, x: Tensor, table: np.ndarray) -> Tensor:
+    return total(build, x, table, table.shape[-1])
 
 
-def reduce_l2(build: Builder, node: Node) -> Tensor:
-    """A tensor of floats that is not empty, over constant axes."""
-    return curve(build, reduce_sum_square(build, node), Activation.SQRT)
+def squares(build: Builder, x: Tensor, table: np.ndarray) -> Tensor:
+    return total(build, curve(build, x, Activation.SQUARE), table)
 
 
-def reduce_max(build: Builder, node: Node) -> Tensor:
-    """A tensor of floats that is not empty, over constant axes."""
-    return _joined(build, node, node.real(0), Activation.RELU)
+largest = partial(knock_out, gain=Activation.RELU)
+log_sum_exp = partial(knock_out, gain=Activation.SOFTPLUS)
 
 
-def reduce_min(build: Builder, node: Node) -> Tensor:
-    """A tensor of floats that is not empty, over constant axes."""
-    return affine(build, _joined(build, node, affine(build, node.real(0), -1), Activation.RELU), -1)
+def over_axes(reduction: Reduction, input_since: int = 18) -> Operator:
+    """The opset that made the axes an input also brought noop_with_empty_axes."""
 
+    def operator(build: Builder, node: Node) -> Tensor:
+        x, old = node.real(0), node.opset < input_since
+        given = normalize_axis_tuple(node.integers("axes" if old else 1, []), len(x.shape))
+        noop = not old and node.flag("noop_with_empty_axes")
+        axes = given if given or noop else range(len(x.shape))
+        return reduction(build, x, table_of(x.shape, axes, keep=node.flag("keepdims", True)))
 
-def reduce_log_sum_exp(build: Builder, node: Node) -> Tensor:
-    """A tensor of floats that is not empty, over constant axes."""
-    return _joined(build, node, node.real(0), Activation.SOFTPLUS)
-
-
-def softmax(build: Builder, node: Node) -> Tensor:
-    """From `x - lse(x)`, where the log-sum-exp is a knock-out by `lse(a, b) = b + softplus(a - b)`."""
-    return curve(build, log_softmax(build, node), Activation.EXP)
+    return operator
 
 
 def log_softmax(build: Builder, node: Node) -> Tensor:
-    """From `x - lse(x)`, where the log-sum-exp is a knock-out by `lse(a, b) = b + softplus(a - b)`."""
     x = build.shared(node.real(0))
-    rows = table_of(x.shape, softmax_axes(node, len(x.shape)), keep=True)
-    return build.subtracted(x, knock_out(build, x, rows, Activation.SOFTPLUS))
+    return build.subtracted(x, log_sum_exp(build, x, table_of(x.shape, softmax_axes(node, len(x.shape)))))
 
 
 def softmax_axes(node: Node, rank: int) -> Sequence[int]:
@@ -74,39 +73,15 @@ def softmax_axes(node: Node, rank: int) -> Sequence[int]:
     return range(axis, rank) if old else [axis]
 
 
-def _total(build: Builder, node: Node, x: Tensor) -> Tensor:
-    return reduced(build, x, _axes(node, 18), keep=node.flag("keepdims", True), mean=False)
-
-
-def _joined(build: Builder, node: Node, x: Tensor, gain: Activation) -> Tensor:
-    return knock_out(build, x, table_of(x.shape, _axes(node, 18), keep=node.flag("keepdims", True)), gain)
-
-
-def _axes(node: Node, input_since: int) -> Sequence[int]:
-    """The axes of a reduction. The opset that made them an input also brought noop_with_empty_axes."""
-    rank, old = len(node.tensor(0).shape), node.opset < input_since
-    axes = normalize_axis_tuple(node.integers("axes" if old else 1, []), rank)
-    noop = not old and node.flag("noop_with_empty_axes")
-    return axes if axes or noop else range(rank)
-
-
-def table_of(shape: Sequence[int], axes: Sequence[int], *, keep: bool) -> np.ndarray:
-    """The flat positions that each result of a reduction reads, along a last axis."""
-    if not math.prod(shape):
-        raise InputError(f"its input {list(shape)} is empty")
-    others = [axis for axis in range(len(shape)) if axis not in axes]
-    results = [length if axis in others else 1 for axis, length in enumerate(shape) if keep or axis in others]
-    return np.arange(math.prod(shape)).reshape(shape).transpose([*others, *axes]).reshape(*results, -1)
-
-
-def reduced(build: Builder, x: Tensor, axes: Sequence[int], *, keep: bool, mean: bool) -> Tensor:
-    table = table_of(x.shape, axes, keep=keep)
-    return average(build, x, table, np.full(table.shape[:-1], table.shape[-1] if mean else 1))
-
-
-def average(build: Builder, x: Tensor, table: np.ndarray, divisors: np.ndarray) -> Tensor:
-    read = table >= 0
-    targets = np.flatnonzero(read) // table.shape[-1]
-    distinct, which = np.unique(divisors.ravel(), return_inverse=True)
-    weights = constants.reciprocal(distinct)[which[targets]]
-    return build.mapped(x, sparse(x.size, divisors.size, table[read], targets), weights).reshaped(divisors.shape)
+OPERATORS: dict[str, Operator] = {
+    "LogSoftmax": log_softmax,
+    "ReduceL1": over_axes(lambda build, x, table: total(build, leaky(build, x, np.array(-1.0)), table)),
+    "ReduceL2": over_axes(lambda build, x, table: curve(build, squares(build, x, table), Activation.SQRT)),
+    "ReduceLogSumExp": over_axes(log_sum_exp),
+    "ReduceMax": over_axes(largest),
+    "ReduceMean": over_axes(average),
+    "ReduceMin": over_axes(lambda build, x, table: affine(build, largest(build, affine(build, x, -1), table), -1)),
+    "ReduceSum": over_axes(total, 13),
+    "ReduceSumSquare": over_axes(squares),
+    "Softmax": lambda build, node: curve(build, log_softmax(build, node), Activation.EXP),
+}

@@ -5,40 +5,28 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
-from onnx import AttributeProto
 
 from checker.arithmetic.rational import Ratio, Rational
 from checker.errors import InputError
 from checker.readers import constants
 from checker.readers.builder import Builder, Tensor, entries
 from checker.readers.compose import sparse
-from checker.readers.node import Node, constant
+from checker.readers.node import Node, Operator
 
 TRANSFORMS = ("half_pixel", "asymmetric", "align_corners", "pytorch_half_pixel", "half_pixel_symmetric")
 ROUNDINGS = ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")
 
 
 def upsample(build: Builder, node: Node) -> Tensor:
-    """Nearest or linear, with constant scales or sizes. No `antialias`, `tf_crop_and_resize` or
-    `keep_aspect_ratio_policy`.
-
-    Also Resize of opset 10, which differs only in that it may shrink.
-    """
+    """Also Resize of opset 10, which differs only in that it may shrink."""
     x, linear = node.real(0), node.choice("mode", ["nearest", "linear"]) == "linear"
-    if node.opset < 9:
-        given = constant(np.array(node.attribute("scales", AttributeProto.FLOATS), np.float32)).bias
-    else:
-        given = node.weights(1)
-    scales = Rational.of(given).ratios()
+    scales = Rational.of(node.numbers("scales") if node.opset < 9 else node.weights(1)).ratios()
     if not linear and any(top < bottom for top, bottom in scales):
         raise InputError("shrinking by nearest neighbours before opset 11 is not supported: runtimes differ on it")
     return _resampled(build, x, range(len(x.shape)), scales, "asymmetric", None if linear else "floor")
 
 
 def resize(build: Builder, node: Node) -> Tensor:
-    """Nearest or linear, with constant scales or sizes. No `antialias`, `tf_crop_and_resize` or
-    `keep_aspect_ratio_policy`.
-    """
     if node.opset < 11:
         return upsample(build, node)
     x, linear = node.real(0), node.choice("mode", ["nearest", "linear"]) == "linear"
@@ -87,15 +75,12 @@ def _resampled(
         inside = np.clip(places.ints, 0, (old - 1) * places.denominator)
         below, part = (inside // places.denominator).astype(int), inside % places.denominator
         shares = constants.simplest(places.like(np.stack([places.denominator - part, part])))
-        weights = constants.broadcast(constants.reshaped(shares, [2, 1, length, 1]), _folded(shape, axis))
+        folded = 2, math.prod(shape[:axis]), length, math.prod(shape[axis + 1 :])
+        weights = constants.broadcast(constants.reshaped(shares, [2, 1, length, 1]), folded)
         sources = np.stack([index.take(below + step, axis, mode="clip") for step in (0, 1)]).ravel()
         linear = sparse(x.size, size, sources, np.tile(np.arange(size), 2))
         x = build.mapped(x, linear, constants.reshaped(weights, [-1])).reshaped(shape)
     return x
-
-
-def _folded(shape: Sequence[int], axis: int) -> list[int]:
-    return [2, math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])]
 
 
 def _length(old: int, scale: Ratio) -> int:
@@ -150,3 +135,6 @@ def _in_float32(old: int, new: int, scale: Ratio, transform: str) -> np.ndarray:
         case "half_pixel_symmetric":
             return old / 2 * (1 - new / (factor * old)) + (steps + 0.5) / factor - 0.5
     return (steps + 0.5) / factor - 0.5
+
+
+OPERATORS: dict[str, Operator] = {"Resize": resize, "Upsample": upsample}

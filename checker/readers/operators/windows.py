@@ -9,7 +9,7 @@ from checker.maps.convolution import Axis, Convolution
 from checker.maps.linear import Dense, Transposed
 from checker.readers import constants
 from checker.readers.builder import MAX_ENTRIES, Builder, Shape, Tensor, entries
-from checker.readers.node import Node
+from checker.readers.node import Node, Operator
 from checker.statement.graph import Linear
 
 AUTO_PADS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
@@ -22,9 +22,9 @@ def per_axis(node: Node, name: str, count: int, least: int, default: int | None)
     return values
 
 
-def image(node: Node) -> Tensor:
+def image(node: Node, least_rank: int = 3) -> Tensor:
     x = node.real(0)
-    if len(x.shape) < 3 or not x.size:
+    if len(x.shape) < least_rank or not x.size:
         raise InputError(f"its input must be [images, channels, lengths...], not {list(x.shape)}")
     return x
 
@@ -69,7 +69,6 @@ def sliding(node: Node, lengths: Shape, kernel: Sequence[int], ceil: bool = Fals
 
 
 def conv(build: Builder, node: Node) -> Tensor:
-    """Constant weights and bias. Any number of axes, groups, strides, dilations and padding."""
     x, weights, groups = _operands(node)
     axes = tuple(axis for axis, _ in sliding(node, x.shape[2:], weights.shape[2:]))
     linear = _checked(Convolution(x.shape[0], x.shape[1], weights.shape[0], groups, axes), weights)
@@ -81,10 +80,7 @@ def conv(build: Builder, node: Node) -> Tensor:
 
 
 def conv_transpose(build: Builder, node: Node) -> Tensor:
-    """Constant weights and bias. Any number of axes, groups, strides, dilations and padding.
-
-    The transpose of the convolution that leads from this node's output to its input.
-    """
+    """The transpose of the convolution that leads from this node's output to its input."""
     x, weights, groups = _operands(node)
     rank = len(x.shape) - 2
     mode, declared = _declared(node, x.shape[2:], weights.shape[2:])
@@ -109,7 +105,7 @@ def conv_transpose(build: Builder, node: Node) -> Tensor:
 
 
 def _operands(node: Node) -> tuple[Tensor, Constant, int]:
-    node.alike(*range(3 if node.has(2) else 2))
+    node.reals(2 + node.has(2))
     x, weights, groups = image(node), node.weights(1), node.integer("group", 1)
     if len(weights.shape) != len(x.shape) or not constants.size(weights):
         raise InputError(f"weights {list(weights.shape)} do not fit an input {list(x.shape)}")
@@ -133,9 +129,7 @@ def _checked(linear: Convolution, weights: Constant) -> Convolution:
 
 def _biased(build: Builder, node: Node, linear: Linear, weights: Constant, shape: Shape) -> Tensor:
     y = build.mapped(node.tensor(0), linear, weights).reshaped(shape)
-    if not node.has(2):
-        return y
-    return build.added(y, Tensor(y.dtype, per_channel(node.weights(2), shape)))
+    return build.added(y, Tensor(y.dtype, per_channel(node.weights(2), shape))) if node.has(2) else y
 
 
 def per_channel(vector: Constant, shape: Shape) -> Constant:
@@ -143,3 +137,6 @@ def per_channel(vector: Constant, shape: Shape) -> Constant:
     if vector.shape != shape[1:2]:
         raise InputError(f"a constant {list(vector.shape)} does not match the channels of {list(shape)}")
     return constants.reshaped(vector, [-1] + [1] * (len(shape) - 2))
+
+
+OPERATORS: dict[str, Operator] = {"Conv": conv, "ConvTranspose": conv_transpose}
