@@ -1,6 +1,7 @@
 """Checks a certificate against the files that it is about."""
 
 import io
+import math
 import os
 import stat
 import time
@@ -13,12 +14,14 @@ from typing import BinaryIO, cast
 from checker.arithmetic.arrays import Placer
 from checker.arithmetic.devices import placer
 from checker.arithmetic.rational import Rational
+from checker.budget import number_bytes
 from checker.errors import InputError, Rejected
 from checker.float32.stated import raised
 from checker.format.header import File, Header, ModelFile
 from checker.format.line_ends import blaming_line_ends, difference
 from checker.format.steps import Step, ratio
-from checker.format.stream import Reader
+from checker.format.stream import CHUNK, Reader
+from checker.limits import MEMORY, PACKING, TEXT_SHARE, UNLIMITED, Allowance
 from checker.readers.files import open_binary, reading
 from checker.readers.model import Model
 from checker.readers.vnnlib import read_property
@@ -40,16 +43,25 @@ def check_proof(
     output: str | Sequence[str] | None = None,
     threads: int | None = None,
     device: str = "cpu",
+    memory: float | None = MEMORY,
+    timeout: float | None = None,
 ) -> Report:
     """Files that are not given are found by the certificate's paths. Raises InputError if one cannot be read.
 
     `model` is a path, or one for each network's name. Once it is given, `output` is not left to the certificate either.
+    A certificate that would take over `memory` megabytes or `timeout` seconds is rejected. None is no limit.
     """
     start, report, folder = time.perf_counter(), Report(Outcome.REJECTED), Path(certificate).parent
-    place = placer(device)
-    with reading(Path(certificate)), open_binary(Path(certificate)) as stream, workers(threads) as pool:
+    place, allowance = placer(device), Allowance(memory)
+
+    def poll() -> None:
+        if timeout is not None and time.perf_counter() - start > timeout:
+            raise Rejected("limit", f"the check takes over {timeout:g} s, which is the --timeout")
+
+    with reading(Path(certificate)), open_binary(Path(certificate)) as stream, workers(threads, poll) as pool:
         try:
-            reader = Reader(io.TextIOWrapper(cast(BinaryIO, stream), "utf-8-sig", newline=""))
+            require_no_bomb(Path(certificate), allowance)
+            reader = Reader(io.TextIOWrapper(cast(BinaryIO, stream), "utf-8-sig", newline=""), allowance)
             header = reader.header()
             report = replace(report, semantics=header.semantics)
             if (model is not None or output is not None) and tensor_names(output) != header.outputs:
@@ -60,13 +72,23 @@ def check_proof(
             property = found("property", folder, header.property) if property is None else Path(property)
             given = model if isinstance(model, Mapping) else {header.models[0].network: model}
             report = replace(report, models=tuple(ModelRead(n, Path(p)) for n, p in given.items()), property=property)
-            check = Check(header, model, property, pool, place)
+            check = Check(header, model, property, pool, place, allowance)
             report = check.report
             check.run(reader.steps())
             report = check.finish()
         except Rejected as error:
             report = replace(report, node=error.node, rule=error.rule, reason=error.reason)
     return replace(report, seconds=time.perf_counter() - start)
+
+
+def require_no_bomb(path: Path, allowance: Allowance) -> None:
+    """Unpacking takes far less time than checking, so it is done once beforehand. A pipe cannot be read twice."""
+    if path.name.endswith(".gz") and path.is_file() and allowance.bytes < math.inf:
+        most = allowance.bytes / TEXT_SHARE + PACKING * path.stat().st_size
+        with open_binary(path) as stream:
+            while stream.read(CHUNK):
+                if stream.tell() > most:
+                    raise allowance.refusal(f"the file unpacks to over {most:,.0f} bytes")
 
 
 def found(what: str, folder: Path, named: File) -> Path:
@@ -101,7 +123,15 @@ def require_same(file: ModelFile, model: Model, path: Path) -> None:
 class Check:
     """One check, which can be given the steps in instalments. Every method raises Rejected where it must."""
 
-    def __init__(self, header: Header, files: Files, property_path: Path, pool: Workers, place: Placer) -> None:
+    def __init__(
+        self,
+        header: Header,
+        files: Files,
+        property_path: Path,
+        pool: Workers,
+        place: Placer,
+        allowance: Allowance = UNLIMITED,
+    ) -> None:
         property = read_property(property_path)
         if property.sha256 != header.property.sha256:
             how = difference(property_path, header.property.sha256)
@@ -119,7 +149,7 @@ class Check:
             raised(header.errors)
         except InputError as error:
             raise Rejected("semantics", str(error)) from None
-        self.header, self.pool, self.place = header, pool, place
+        self.header, self.pool, self.place, self.allowance = header, pool, place, allowance
         self.problem = Problem.of(models, property, header.semantics, header.errors).balanced(header.balance)
         read = tuple(ModelRead(name, path, recorded[name].sha256) for name, path in paths.items())
         report = Report(Outcome.REJECTED, read, property_path, property.sha256, tuple(header.outputs))
@@ -128,7 +158,9 @@ class Check:
     @cached_property
     def replay(self) -> Replay:
         with located("root", 0):
-            return Replay(Theory(self.problem, self.header.claim == "empty-region", self.place), self.pool)
+            return Replay(
+                Theory(self.problem, self.header.claim == "empty-region", self.place), self.pool, self.allowance
+            )
 
     def run(self, steps: Iterable[Step]) -> None:
         if self.header.claim != "sat":
@@ -165,4 +197,5 @@ class Check:
             return Rational.of_decimals(self.problem.lower)
         if len(self.header.point) != self.problem.graph.inputs:
             raise Rejected("witness", f"the point does not have {self.problem.graph.inputs} entries")
+        number_bytes(self.allowance, self.header.point, int(self.problem.graph.starts[-1]))
         return Rational.of_ratios(map(ratio, self.header.point))

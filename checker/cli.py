@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 from typing import TYPE_CHECKING, NoReturn
 
-from checker.command import Parser, answer, counted, importing, launch
+from checker.command import Parser, answer, counted, importing, launch, positive
+from checker.limits import MEMORY
 
 if TYPE_CHECKING:
     from checker.report import Report
@@ -40,6 +41,14 @@ def run(arguments: list[str]) -> int:
         "--device", choices=("cpu", "cuda"), default="cpu", help="where to add up the sums (default: cpu)"
     )
     parser.add_threads()
+    parser.add_argument(
+        "--memory",
+        type=positive,
+        default=MEMORY,
+        metavar="MB",
+        help="reject what would take more (default: %(default)s)",
+    )
+    parser.add_argument("--timeout", type=positive, metavar="S", help="reject what takes longer (default: no limit)")
     parser.add_json()
     args = parser.parse_args(arguments)
     if "" in (args.model, args.property):  # an unset shell variable must not leave the choice to the certificate
@@ -57,6 +66,8 @@ def run(arguments: list[str]) -> int:
         output=args.output,
         threads=args.threads,
         device=args.device,
+        memory=args.memory,
+        timeout=args.timeout,
     )
     answer(as_json(report) if args.json else as_text(report))
     return report.exit_code()

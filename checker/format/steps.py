@@ -12,18 +12,14 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from checker.arithmetic.rational import Ratio
 from checker.errors import Rejected
+from checker.limits import ANY_INDEX, MAX_ARRAY_BYTES, MAX_DIGITS, MAX_LENGTH
 
-MAX_ENTRIES = 1 << 28  # of one array
-MAX_SHAVED = 1 << 12  # bounds in one step, since each child has a box of its own
-MAX_LEMMAS = 1 << 12  # that one step declares, or uses as cuts
-MAX_LITERALS = 1 << 12  # of one lemma
 SLOPE_ONE = 128  # a slope is a byte over this
-ANY_INDEX = 1 << 31
 
 Index = Annotated[int, Field(ge=0, lt=ANY_INDEX)]
 Number = Annotated[
     str,
-    StringConstraints(pattern=r"^-?[0-9]+(\.[0-9]+|/[1-9][0-9]*)?$", max_length=100_000),
+    StringConstraints(pattern=r"^-?[0-9]+(\.[0-9]+|/[1-9][0-9]*)?$", max_length=MAX_DIGITS),
     Field(description="An exact number: an integer, a decimal or p/q."),
 ]
 Packed = Annotated[str, Field(description="An array: little-endian, row-major, compressed by zlib, in base64.")]
@@ -206,12 +202,12 @@ def ratio(number: str) -> Ratio:
 
 def unpack(text: str, dtype: str, shape: tuple[int, ...] | None = None) -> np.ndarray:
     """An array of this shape, or a vector of any length."""
-    entries = MAX_ENTRIES >> 4 if shape is None else math.prod(shape)
-    if entries > MAX_ENTRIES:
-        raise Rejected("format", f"an array has over {MAX_ENTRIES} entries")
+    size = (MAX_LENGTH if shape is None else math.prod(shape)) * np.dtype(dtype).itemsize
+    if size > MAX_ARRAY_BYTES:
+        raise Rejected("format", f"an array has over {MAX_ARRAY_BYTES:,} bytes")
     try:
         inflater = zlib.decompressobj()
-        data = inflater.decompress(base64.b64decode(text, validate=True), entries * np.dtype(dtype).itemsize + 1)
+        data = inflater.decompress(base64.b64decode(text, validate=True), size + 1)
         if not inflater.eof or inflater.unused_data:
             raise ValueError("it is cut short or too long")
         array = np.frombuffer(data, dtype).reshape(-1 if shape is None else shape)

@@ -11,9 +11,9 @@ from pydantic import TypeAdapter, ValidationError
 from checker.errors import Rejected
 from checker.format.header import Header
 from checker.format.steps import Step
+from checker.limits import CHARACTER_SHARE, UNLIMITED, VALUE_SHARE, Allowance
 
 CHUNK = 1 << 20
-MAX_VALUE = 1 << 29  # characters of the header, or of one step
 SPACE = re.compile(r"[ \t\r\n]*")
 
 
@@ -24,6 +24,11 @@ def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return result
 
 
+def count_values(text: str) -> int:
+    """At least the number of JSON values inside others."""
+    return sum(map(text.count, ",[{"))
+
+
 class Text(Protocol):
     def read(self, size: int, /) -> str: ...
 
@@ -31,7 +36,8 @@ class Text(Protocol):
 class Reader:
     """Of the document {"header": ..., "steps": [...]}, in that order."""
 
-    def __init__(self, text: Text) -> None:
+    def __init__(self, text: Text, allowance: Allowance = UNLIMITED) -> None:
+        self.allowance = allowance
         self.text, self.buffer, self.place, self.count = text, "", 0, 0
         self.decoder = json.JSONDecoder(object_pairs_hook=unique_keys)
 
@@ -60,14 +66,21 @@ class Reader:
     def more(self) -> bool:
         """Doubles the unread text, so that a long value is parsed a bounded number of times over."""
         rest = self.buffer[self.place :]
-        if len(rest) > MAX_VALUE:
-            raise Rejected("format", f"a step is malformed, or has over {MAX_VALUE} characters")
+        pieces, size, values = [rest], len(rest), count_values(rest)
+        longest, most = self.allowance.bytes / CHARACTER_SHARE, self.allowance.bytes / VALUE_SHARE
+        if size > longest or values > most:
+            limits = f"{longest:,.0f} characters or {most:,.0f} values"
+            raise self.allowance.refusal(f"the header or a step is malformed, or has over {limits}")
         try:
-            fresh = self.text.read(max(CHUNK, len(rest)))
+            while piece := self.text.read(CHUNK):
+                pieces.append(piece)
+                size += len(piece)
+                if size > min(2 * len(rest), longest) or (values := values + count_values(piece)) > most:
+                    break
         except UnicodeDecodeError:
             raise Rejected("format", "the file is not UTF-8 text") from None
-        self.buffer, self.place = rest + fresh, 0
-        return bool(fresh)
+        self.buffer, self.place = "".join(pieces), 0
+        return size > len(rest)
 
     def peek(self) -> str:
         while True:
@@ -111,7 +124,7 @@ def validated(adapter: TypeAdapter[Any], value: Any, what: str) -> Any:
     try:
         return adapter.validate_python(value)
     except ValidationError as error:
-        first = error.errors(include_input=False)[0]
+        first = error.errors(include_url=False, include_context=False, include_input=False)[0]
         raise Rejected(
             "format", f"{what}, at {'.'.join(map(str, first['loc'])) or 'its top'}: {first['msg']}"
         ) from None

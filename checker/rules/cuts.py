@@ -11,7 +11,8 @@ import numpy as np
 from checker.arithmetic.arrays import host, only, take
 from checker.arithmetic.tensors import Tensor
 from checker.errors import Rejected
-from checker.format.steps import ANY_INDEX, MAX_LEMMAS, Cuts, unpack, unpack_indices
+from checker.format.steps import ANY_INDEX, Cuts, unpack, unpack_indices
+from checker.limits import MAX_LEMMAS
 from checker.records import record
 from checker.rules.lemma import literals, usable
 from checker.statement.graph import Activation

@@ -33,7 +33,6 @@ from checker.workers import Workers
 if TYPE_CHECKING:
     from checker.curves.bends import Bend, Bent
 
-MAX_WEIGHTS = 1 << 29  # of one block
 TILE_COLUMNS = 192
 
 
@@ -87,8 +86,6 @@ def folded_rows(summer: Summer, block: int, columns: np.ndarray, keep: list[np.n
     """The columns are the block's kept ones, in an order in which neighbours have like receptive fields."""
     view, system, order = summer.view, summer.view.system, columns.argsort()
     arithmetic, rows = system.arithmetic, system.blocks[block]
-    if len(columns) * sum(map(len, keep[:block])) > MAX_WEIGHTS:
-        raise Rejected("fold", f"a block would have over {MAX_WEIGHTS} weights")
     if not len(columns):
         return Rows.between([], arithmetic.interval(np.zeros(0)), rows.activation)
     dropped = [

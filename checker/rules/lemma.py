@@ -3,7 +3,8 @@
 import numpy as np
 
 from checker.errors import Rejected
-from checker.format.steps import ANY_INDEX, MAX_LEMMAS, MAX_LITERALS, Clause, Lemma, unpack, unpack_indices
+from checker.format.steps import ANY_INDEX, Clause, Lemma, unpack, unpack_indices
+from checker.limits import MAX_LEMMAS, MAX_LITERALS
 from checker.records import record
 from checker.rules.splits import assume_cases
 from checker.tree.lemmas import Assumptions

@@ -4,18 +4,8 @@ import numpy as np
 
 from checker.arithmetic.rational import Rational
 from checker.errors import Rejected
-from checker.format.steps import (
-    ANY_INDEX,
-    MAX_SHAVED,
-    Cases,
-    PackedSplit,
-    Shave,
-    Split,
-    Variable,
-    ratio,
-    unpack,
-    unpack_indices,
-)
+from checker.format.steps import ANY_INDEX, Cases, PackedSplit, Shave, Split, Variable, ratio, unpack, unpack_indices
+from checker.limits import MAX_SHAVED
 from checker.statement.problem import outward
 from checker.tree.nodes import Nodes
 from checker.tree.theory import Remainder, Theory

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from checker.budget import Budget
 from checker.errors import Rejected
 from checker.format.steps import (
     ANY_INDEX,
@@ -22,22 +23,22 @@ from checker.format.steps import (
     Tighten,
     unpack_indices,
 )
+from checker.limits import MAX_UNREFUTED, UNLIMITED, Allowance
 from checker.rules import packed, splits, written
 from checker.tree.nodes import NO_LEMMA, Nodes, OpenNodes
 from checker.tree.theory import Remainder, Theory
 from checker.workers import Workers
 
-MAX_UNREFUTED = 1 << 16  # at one time; a later step may still close such a node
-
 Task = tuple[NodeStep, Nodes]
 
 
 class Replay:
-    def __init__(self, theory: Theory, workers: Workers) -> None:
+    def __init__(self, theory: Theory, workers: Workers, allowance: Allowance = UNLIMITED) -> None:
         self.theory, self.workers = theory, workers
         self.open = OpenNodes()
         self.open.add(root := theory.root(), "root")
         theory.lemmas.count(root, 1)
+        self.budget = Budget(allowance, theory, self.open)
         self.unrefuted: dict[int, str] = {}
         self.nodes, self.leaves = 1, 0
         self.arithmetic: set[str] = set()
@@ -56,6 +57,7 @@ class Replay:
             alone = isinstance(step, Fold | Lemma)
             if alone or not self.open.holds(ids) or self.waiting(step) or len(wave) >= 4 * self.workers.count:
                 self.flush(wave)
+            self.afford(step, ids, wave)
             wave.append((step, self.open.pop(ids, step.rule)))
             if isinstance(step, Fold) and (self.open or not self.theory.lemmas.covers_all(wave[-1][1])):
                 raise Rejected("fold", "other nodes are open, or the node is in a lemma's tree", step.node)
@@ -63,6 +65,12 @@ class Replay:
                 self.flush(wave)
         self.flush(wave)
         self.unfinished -= 1
+
+    def afford(self, step: NodeStep, ids: list[int], wave: list[Task]) -> None:
+        with located(step.rule, ids[0]):
+            if not self.budget.fits(step, len(ids)):
+                self.flush(wave)
+                self.budget.recount()
 
     def waiting(self, step: Step) -> bool:
         """Whether the step names a lemma that the steps before it may yet prove."""

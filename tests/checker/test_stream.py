@@ -68,9 +68,9 @@ def certificate(tmp_path):
 
 @pytest.fixture
 def run(tmp_path):
-    def run(content, name="cert.json"):
+    def run(content, name="cert.json", **limits):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return check_proof(tmp_path / name, threads=1)
+        return check_proof(tmp_path / name, threads=1, **limits)
 
     return run
 
@@ -112,9 +112,8 @@ def test_a_damaged_gzip_is_bad_input(certificate, run, damage):
 
 def test_an_endless_step_is_rejected(certificate, run, monkeypatch):
     monkeypatch.setattr(stream, "CHUNK", 1 << 8)
-    monkeypatch.setattr(stream, "MAX_VALUE", 1 << 12)
     text = json.dumps(certificate | {"steps": [refute(0, {0: "1" * (1 << 15)})]})
-    assert_rejected(run(gzip.compress(text.encode()), "cert.json.gz"), None, "format", "characters")
+    assert_rejected(run(text, memory=0.1), None, "limit", "characters")
 
 
 @pytest.mark.parametrize("array", **table(ARRAYS))

@@ -139,7 +139,9 @@ def confirm(
         return
     if certificate is None:
         raise Unconfirmed(f"it said {result.verdict}, and sent no certificate")
-    report = check_proof(certificate, model=model, property=property, output=output, threads=options.threads)
+    report = check_proof(
+        certificate, model=model, property=property, output=output, threads=options.threads, memory=None
+    )
     if result.witness is not None and result.verdict is Verdict.SAT:
         expected = Outcome.VIOLATED if result.witness.exact else Outcome.UNCONFIRMED
     else:

@@ -72,7 +72,7 @@ def explain_proof(
     require_apart(page, [certificate])
     if certificate.exists() and not certificate.is_file():
         raise InputError(f"{certificate} is not a regular file, and has to be read twice")
-    report = check_proof(certificate, model=model, property=property, output=output, threads=threads)
+    report = check_proof(certificate, model=model, property=property, output=output, threads=threads, memory=None)
     with np.errstate(all="ignore"):
         sections = [] if report.property_sha256 is None else _sections(certificate, report)
     outcome, sentence = report.outcome.replace("-", " ").capitalize(), finding(report)

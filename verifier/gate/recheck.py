@@ -92,6 +92,7 @@ def certified(entry: Entry, claim: Entry, files: Path) -> str:
         files / claim["certificate"],
         model=models.get("", models),
         property=files / claim["property"],
+        memory=None,
         output=entry["outputs"],
     )
     if report.outcome is not (Outcome.VIOLATED if entry["expect"] == "sat" else Outcome.PROVED):

@@ -81,6 +81,7 @@ def _stored(check: Check, claim: Claim, certificate: Path) -> Finding:
             certificate,
             model=check.model(),
             property=claim.property,
+            memory=None,
             output=check.outputs,
             threads=check.options.threads,
             device="cuda" if check.options.device == "cuda" else "cpu",

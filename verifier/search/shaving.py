@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from checker.arithmetic.arrays import host
-from checker.format.steps import MAX_SHAVED, SLOPE_ONE, Part
+from checker.format.steps import SLOPE_ONE, Part
+from checker.limits import MAX_SHAVED
 from checker.records import record
 from checker.statement.graph import Array, Graph
 from checker.workers import Workers

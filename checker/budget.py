@@ -1,0 +1,112 @@
+"""Estimates the memory of each step from its sizes, before it runs. Like the limits, this can only reject."""
+
+import math
+from collections.abc import Sequence
+from decimal import Decimal
+from itertools import chain
+
+import numpy as np
+
+from checker.errors import Rejected
+from checker.format.steps import Batch, Cases, Fold, Lemma, NodeStep, Refute, Shave, Split, Tighten, unpack
+from checker.limits import OPEN_SHARE, SQUARED_DIGITS, Allowance
+from checker.tree.nodes import OpenNodes
+from checker.tree.theory import Theory
+
+# Bytes for each:
+FRAMED = 128  # variable at a node that a step works on
+COPIED = 48  # variable of a new node, and multiplier of an atom or a cut
+GENERATED = 8  # generator and variable of a block, or of the one before
+FOLDED = 24  # weight of a fold
+DIGIT = 4  # variable and digit of a written number
+OBJECT = 256  # node, lemma or array, apart from its entries
+
+
+class Budget:
+    """Adds up the estimates of the steps, and counts what is really kept only when that sum reaches the limit."""
+
+    def __init__(self, allowance: Allowance, theory: Theory, open: OpenNodes) -> None:
+        self.allowance, self.theory, self.open = allowance, theory, open
+        self.used = self.next = 0
+
+    def fits(self, step: NodeStep, nodes: int) -> bool:
+        """Whether the step can run beside the earlier ones. If not, they have to finish, and `recount` follows."""
+        if self.allowance.bytes < math.inf:
+            self.next = step_bytes(self.allowance, self.theory, step, nodes)
+            self.used += self.next
+        return self.used <= self.allowance.bytes
+
+    def recount(self) -> None:
+        kept = kept_bytes(self.theory, self.open)
+        self.used = kept + self.next
+        self.allowance.require(OPEN_SHARE * kept, "keeping the open nodes, the lemmas and the fold")
+        self.allowance.require(self.used, "the step")
+
+
+def kept_bytes(theory: Theory, open: OpenNodes) -> int:
+    """A batch's boxes stay in memory while any of its nodes is open."""
+    batches, lemmas = {batch for batch, _ in open.places.values()}, theory.lemmas.assumptions.values()
+    arrays = [end for batch in batches for box in batch.boxes for end in box]
+    arrays += [part for lemma in lemmas for part in (lemma.variables, lemma.upper, lemma.points)]
+    if theory.packed is not theory.whole:
+        arrays += [weights.high.ints for rows in theory.packed.blocks[1:] for weights in rows.weights]
+    sizes = {id(array): array.nbytes for array in arrays}
+    return sum(sizes.values()) + OBJECT * (len(arrays) + sum(len(batch.ids) for batch in batches))
+
+
+def step_bytes(allowance: Allowance, theory: Theory, step: NodeStep, nodes: int) -> int:
+    widths, starts = np.array([*map(len, theory.packed.variables)]), theory.problem.graph.starts
+
+    def by_block(variables: str | None) -> np.ndarray:
+        return np.diff(np.sort(entries(variables)).searchsorted(starts))
+
+    def copies(count: int, width: int) -> int:
+        return count * (COPIED * int(width) + 4 * OBJECT)
+
+    total = nodes * (FRAMED * int(widths.sum()) + 4 * OBJECT) + 8 * OBJECT * len(widths)
+    match step:
+        case Cases():
+            bounded = any(case.lower or case.upper for case in theory.problem.formula.cases[1:])
+            total += copies(len(step.children), widths[0] * bounded)
+        case Shave():
+            total += copies(len(entries(step.variables)), widths[by_block(step.variables) > 0].sum())
+        case Lemma():
+            total += copies(len(entries(step.lemmas)), widths[by_block(step.variables) > 0].sum())
+            total += COPIED * len(entries(step.variables))
+        case Fold():
+            kept = by_block(step.keep)
+            total += FOLDED * int(kept[1:] @ kept.cumsum()[:-1])
+        case Split():
+            total += number_bytes(allowance, [step.at], 1)
+        case Refute() | Tighten():
+            atoms = step.atoms.values() if isinstance(step, Refute) else ()
+            total += number_bytes(allowance, [*chain(atoms, *step.rows.values())], int(starts[-1]))
+        case Batch():
+            if step.generators is not None:
+                sizes = by_block(step.generators).cumsum() * widths
+                total += GENERATED * int((sizes[1:] + sizes[:-1]).max())
+            if (refute := step.refute) is not None:
+                cuts = len(entries(refute.cuts and refute.cuts.lemmas))
+                total += COPIED * max(nodes, len(entries(refute.nodes))) * (2 + len(entries(refute.atoms)) + cuts)
+                total += copies(cuts, widths[1:].sum() // 3)  # two floats for each phase
+    return total
+
+
+def number_bytes(allowance: Allowance, numbers: Sequence[str], variables: int) -> int:
+    """Of a sum over these variables, which takes on the numbers' common denominator."""
+    allowance.require(sum(len(number) ** 2 for number in numbers) / SQUARED_DIGITS, "reading such long numbers")
+    common, longest, size = 1, max(map(len, numbers), default=0), 0
+    for denominator in {"1", *(number.partition("/")[2] for number in numbers)} - {""}:
+        common = math.lcm(common, int(Decimal(denominator)))
+        digits = longest + common.bit_length() // 3
+        size = DIGIT * digits * variables
+        allowance.require(max(size, digits**2 / SQUARED_DIGITS), "a sum with such a long common denominator")
+    return size
+
+
+def entries(packed: str | None) -> np.ndarray:
+    """A malformed array costs nothing, since its rule will reject it."""
+    try:
+        return np.zeros(0, int) if packed is None else unpack(packed, "<i4")
+    except Rejected:
+        return np.zeros(0, int)
