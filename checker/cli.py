@@ -6,6 +6,7 @@ import json
 from typing import TYPE_CHECKING, NoReturn
 
 from checker.command import Parser, answer, counted, importing, launch, positive
+from checker.errors import Exit, Rejected
 from checker.limits import MEMORY
 
 if TYPE_CHECKING:
@@ -32,7 +33,8 @@ def run(arguments: list[str]) -> int:
         description="Check a certificate against its model and property, in exact arithmetic.",
         epilog=EXIT_CODES,
     )
-    parser.add_argument("certificate", metavar="CERT.json", help="the certificate, plain or gzipped")
+    parser.add_argument("certificate", nargs="?", metavar="CERT.json", help="the certificate, plain or gzipped")
+    parser.add_argument("--self-test", action="store_true", help="test this installation; exits with 0, or else 4")
     parser.add_argument("--model", metavar="M", help="the ONNX model (default: the one that the certificate names)")
     parser.add_networks("in place of --model: the model of a network of a VNN-LIB 2.0 query; once for each")
     parser.add_outputs("as given to verify (default: the certificate's; with --model or --network, the model's own)")
@@ -51,6 +53,12 @@ def run(arguments: list[str]) -> int:
     parser.add_argument("--timeout", type=positive, metavar="S", help="reject what takes longer (default: no limit)")
     parser.add_json()
     args = parser.parse_args(arguments)
+    if args.self_test:
+        if (args.certificate, args.model, args.network, args.property, args.output) != (None,) * 5:
+            parser.error("--self-test brings its own files")
+        return self_test(args.device, args.threads, args.json)
+    if args.certificate is None:
+        parser.error("give a certificate, CERT.json, or --self-test")
     if "" in (args.model, args.property):  # an unset shell variable must not leave the choice to the certificate
         parser.error("--model and --property need a path that is not empty")
     if args.model and args.network:
@@ -71,6 +79,21 @@ def run(arguments: list[str]) -> int:
     )
     answer(as_json(report) if args.json else as_text(report))
     return report.exit_code()
+
+
+def self_test(device: str, threads: int | None, in_json: bool) -> int:
+    from checker.selftest import trials
+
+    done = [*trials(device, threads)]
+    failed = [trial for trial in done if trial.found != trial.expected]
+    if in_json:
+        answer(json.dumps({"passed": not failed, "device": device, "trials": [trial._asdict() for trial in done]}))
+    else:
+        for name, expected, found in done:
+            answer(f"ok      {name}: {found}" if found == expected else f"FAILED  {name}: {found}, not {expected}")
+        verdict = f"failed: {len(failed)} of" if failed else "passed: all"
+        answer(f"self-test {verdict} {len(done)} trials, on {device}")
+    return Exit.INTERNAL_ERROR if failed else 0
 
 
 def as_json(report: Report) -> str:
@@ -102,7 +125,6 @@ def as_text(report: Report) -> str:
 
 def finding(report: Report) -> str:
     """What a report means, in one sentence."""
-    from checker.errors import Rejected
     from checker.report import Outcome
 
     match report.outcome:

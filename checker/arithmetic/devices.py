@@ -31,8 +31,16 @@ def torch_placer(torch: ModuleType, device: str) -> Placer:
 
 def tested(place: Placer) -> Placer:
     """Everything rests on exact float64 matrix products, so one is tried at the full budget first."""
-    odd = (np.arange(64 * 128, dtype=np.int64).reshape(64, 128) * 2654435761) % (1 << 18) | 1
-    left, right = (1 << 24) - odd, ((1 << 22) - odd[::-1]).T
-    if not (host(place(left * 1.0) @ place(right * 1.0)).astype(np.int64) == left @ right).all():
+    if not multiplies_exactly(place, 64, 128, 64):
         raise RuntimeError("this device's float64 matrix product is not exact on integers")
     return place
+
+
+def multiplies_exactly(place: Placer, rows: int, depth: int, columns: int) -> bool:
+    """Whether it agrees with int64 on odd integers whose sums of products come close to 2^53."""
+
+    def just_below(limit: int, count: int) -> np.ndarray:
+        return limit - (np.arange(count * depth, dtype=np.int64).reshape(count, depth) * 2654435761 % (limit >> 5) | 1)
+
+    left, right = just_below(1 << 24, rows), just_below((1 << 29) // depth, columns)[::-1].T
+    return bool((host(place(left * 1.0) @ place(right * 1.0)).astype(np.int64) == left @ right).all())
