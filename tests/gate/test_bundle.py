@@ -15,6 +15,7 @@ from checker.command import execute
 from tests.commands.conftest import write_model
 from tests.commands.running import ROOT, call, snapshot
 from tests.gate.manifests import SAMPLES, check, classifier, manifest, two_networks
+from tests.models import Net
 from verifier import InputError, run_gate, verify
 from verifier.gate import recheck
 
@@ -103,6 +104,59 @@ def test_no_verdict_in_the_evidence_is_believed(name, change):
     run_gate(manifest(check(name)), bundle="bundle")
     forge(change)
     assert rechecked() == 3
+
+
+def under_the_manifest(*checks, **settings):
+    """Passes the bundle's evidence off as that of another manifest."""
+    path = Path(shutil.copy(manifest(*checks, **settings), "bundle/files"))
+    evidence = json.loads(Path("bundle/evidence.json").read_text())
+    evidence["manifest"]["sha256"] = hashlib.sha256(path.read_bytes()).hexdigest()
+    Path("bundle/evidence.json").write_text(json.dumps(evidence))
+
+
+@pytest.mark.parametrize(
+    "own, shared, code",
+    [
+        ({"semantics": "float32"}, {}, 3),
+        ({}, {"semantics": "float32"}, 3),
+        ({}, {"stated_errors": {"Tanh": [1e-3, 1e-3]}}, 3),
+        ({"semantics": "real"}, {"semantics": "float32"}, 0),
+    ],
+)
+@pytest.mark.parametrize("table", [lambda **own: check("safe", **own), classifier])
+def test_the_manifest_says_which_semantics_were_asked_for(table, own, shared, code, capsys):
+    run_gate(manifest(table()), bundle="bundle")
+    under_the_manifest(table(**own), **shared)
+    assert rechecked() == code
+    assert ("covers the reals only" in capsys.readouterr().out) == bool(code)
+
+
+def test_the_manifest_says_which_errors_a_proof_has_to_allow(capsys):
+    net = Net()
+    net.op("Mul", net.op("Tanh", net.input(1, 1)), 0.5)
+    net.save("m.onnx")
+    assert run_gate(manifest(check("safe"), stated_errors={"Tanh": [1e-4, 1e-4]}), bundle="bundle").passed
+    assert rechecked() == 0
+    under_the_manifest(check("safe"), stated_errors={"Tanh": [1e-3, 1e-4]})
+    assert rechecked() == 3 and "allows Tanh an error of only" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "tables, code",
+    [
+        ([check("safe", model="../*/*.onnx", property="s?fe.vnnlib")], 0),
+        ([check("safe"), check("safe", semantics="float32")], 2),
+        ([check("unsafe")], 3),
+        ([check("safe", model="other.onnx")], 3),
+        ([check("safe", output="t1")], 3),
+        ([check("safe", expect="sat")], 3),
+        ([{"model": "m.onnx", "data": "safe.vnnlib"}], 3),
+    ],
+)
+def test_each_table_of_the_manifest_needs_a_check_that_answers_it(tables, code):
+    run_gate(manifest(check("safe")), bundle="bundle")
+    under_the_manifest(*tables)
+    assert rechecked() == code
 
 
 @pytest.mark.parametrize(

@@ -28,9 +28,10 @@ nor a solver. Take it from a source that you trust.
     pip install ./checker
     python recheck.py
 
-That exits with 0 only if every check passes again. It believes no verdict in evidence.json, but it does take from
-there which checks to make: compare those with the manifest, and each property with its requirement. If you
-do not trust this folder, read recheck.py first, or run nnproof's own: python verifier/gate/recheck.py FOLDER
+That exits with 0 only if every check passes again. It believes no verdict in evidence.json, and holds each check to the
+semantics that the manifest asks for. It does take from the evidence each file's folder, which files a glob matched, and
+a data set's keys: compare those with the manifest, and each property with its requirement. If you do not trust this
+folder, read recheck.py first, or run nnproof's own: python verifier/gate/recheck.py FOLDER
 
 The checker's source had the SHA-256 {checker_sha256}.
 It ran on Python {python}, numpy {numpy}, onnx {onnx}, protobuf {protobuf}, pydantic {pydantic} and mpmath {mpmath}.

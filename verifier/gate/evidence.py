@@ -62,6 +62,7 @@ class _Writer:
     def check(self, result: CheckResult) -> dict[str, Any]:
         check, target = result.check, result.check.target
         return {
+            "table": check.entry,
             "name": check.name,
             "id": check.id,
             "text": check.text,

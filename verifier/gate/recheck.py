@@ -5,9 +5,12 @@ verifier.
 """
 
 import hashlib
+import io
 import json
+import tomllib
 from collections.abc import Iterable
-from pathlib import Path
+from fnmatch import fnmatch
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
@@ -20,9 +23,10 @@ from checker.command import Parser, answer, launch
 from checker.errors import Exit, InputError
 from checker.format.line_ends import difference
 from checker.format.steps import ratio
-from checker.readers.files import open_binary, read_bytes, reading
+from checker.readers.files import decoded, open_binary, read_bytes, reading
 from checker.readers.vnnlib import read_property
 from checker.report import Outcome, Report
+from checker.statement.binding import tensor_names
 from checker.statement.formula import Formula
 from checker.statement.region import inhabits
 from checker.version import VERSION
@@ -56,10 +60,13 @@ def main(arguments: list[str]) -> int:
     same = checker_sha256() == evidence["versions"]["checker_sha256"]
     answer(f"checker {VERSION}, whose source is {'' if same else 'NOT '}the one that the bundle was made with")
     require_hashes({evidence["manifest"]["path"]: evidence["manifest"]["sha256"]}, bundle / FILES)
+    tables = read_tables(bundle / FILES / evidence["manifest"]["path"])
+    if {entry["table"] for entry in evidence["checks"]} != tables.keys():
+        raise InputError("the evidence's checks are not those of the manifest's [[check]] tables")
     passed = 0
     for entry in evidence["checks"]:
         try:
-            answer(f"passed  {quoted(entry['name'])}: {recheck(entry, bundle / FILES)}")
+            answer(f"passed  {quoted(entry['name'])}: {recheck(entry, tables[entry['table']], bundle / FILES)}")
             passed += 1
         except (Failed, InputError) as error:
             answer(f"FAILED  {quoted(entry['name'])}: {quoted(str(error))}")
@@ -72,12 +79,32 @@ def quoted(text: str) -> str:
     return json.dumps(text).replace("##", "#\\u0023")
 
 
-def recheck(entry: Entry, files: Path) -> str:
+def read_tables(manifest: Path) -> dict[int, Entry]:
+    """Its [[check]] tables by number, each with the manifest's settings where it has none of its own."""
+    settings = tomllib.loads(io.StringIO(decoded(read_bytes(manifest), manifest), newline=None).read())
+    return {number: settings | table for number, table in enumerate(settings["check"], 1)}
+
+
+def recheck(entry: Entry, table: Entry, files: Path) -> str:
     if not entry["passed"]:
         raise Failed(f"the gate found it {entry['status']}")
-    said = samples(entry, entry["data"], files) if entry["data"] else certified(entry, entry, files)
+    if not answers(entry, table):
+        raise Failed(f"it is not what check {entry['table']} of the manifest asks for")
+    said = samples(entry, table, files) if entry["data"] else certified(entry, table, entry, files)
     require_hashes(entry["sha256"], files)
     return said
+
+
+def answers(entry: Entry, table: Entry) -> bool:
+    """Files are compared by their own names, since a bundle has neither absolute paths nor links among its folders."""
+    models = table["model"] if isinstance(table["model"], dict) else {"": table["model"]}
+    asked = table.get("expect", "unsat"), tensor_names(table.get("output")), models.keys(), "data" in table
+    if asked != (entry["expect"], entry["outputs"], entry["models"].keys(), bool(entry["data"])):
+        return False
+    about = (entry["data"]["path"], table["data"]) if entry["data"] else (entry["property"], table["property"])
+    pairs = [about, *((entry["models"][network], pattern) for network, pattern in models.items())]
+    names = ((PurePath(path).name, PurePath(pattern).name) for path, pattern in pairs)
+    return all(name == pattern or fnmatch(name, pattern) for name, pattern in names)
 
 
 def require_hashes(hashes: dict[str, str], files: Path) -> None:
@@ -86,7 +113,7 @@ def require_hashes(hashes: dict[str, str], files: Path) -> None:
             raise InputError(f"{path!r} is not the file that the evidence records: {difference(files / path, digest)}")
 
 
-def certified(entry: Entry, claim: Entry, files: Path) -> str:
+def certified(entry: Entry, table: Entry, claim: Entry, files: Path) -> str:
     models = {network: files / path for network, path in entry["models"].items()}
     report = check_proof(
         files / claim["certificate"],
@@ -97,10 +124,15 @@ def certified(entry: Entry, claim: Entry, files: Path) -> str:
     )
     if report.outcome is not (Outcome.VIOLATED if entry["expect"] == "sat" else Outcome.PROVED):
         raise Failed(f"{claim['certificate']}: {finding(report)}")
-    asked = entry["options"]["semantics"], entry["options"]["stated_errors"]
-    recorded = claim["semantics"], [(name, e["absolute"], e["relative"]) for name, e in claim["errors"].items()]
-    if entry["expect"] != "sat" and (weakness := shortfall(report, *asked) or shortfall(report, *recorded)):
-        raise Failed(f"{claim['certificate']} {weakness}")
+    stated = [(name, *error) for name, error in table.get("stated_errors", {}).items()]
+    demands = (  # the manifest's, and then the evidence's, which can only add to them
+        ("float32" if stated else table.get("semantics", "real"), stated),
+        (entry["options"]["semantics"], entry["options"]["stated_errors"]),
+        (claim["semantics"], [(name, e["absolute"], e["relative"]) for name, e in claim["errors"].items()]),
+    )
+    for demand in demands if entry["expect"] != "sat" else ():
+        if weakness := shortfall(report, *demand):
+            raise Failed(f"{claim['certificate']} {weakness}")
     return finding(report)
 
 
@@ -115,13 +147,14 @@ def shortfall(proof: Report, semantics: str, errors: Iterable[tuple[str, float, 
     return None
 
 
-def samples(entry: Entry, data: Entry, files: Path) -> str:
+def samples(entry: Entry, table: Entry, files: Path) -> str:
+    data = entry["data"]
     with open_binary(files / data["path"]) as stream, np.load(stream, allow_pickle=False) as arrays:
         x, y = arrays[data["inputs"]], arrays[data["labels"]].ravel()
     proved = 0
     for number, (point, label, sample) in enumerate(zip(x, y, data["samples"], strict=False)):
         if sample["status"] == "proved":
-            certified(entry, sample, files)
+            certified(entry, table, sample, files)
             formula = read_property(files / sample["property"]).formula
             if not (covers(formula, np.ravel(point), data) and denies(formula, int(label))):
                 raise Failed(f"{sample['property']} does not state the robustness of sample {number}")
