@@ -52,6 +52,14 @@ def test_integers_stay_unbounded(case):
         assert np.array_equal(result, expected.astype(object) * big)
 
 
+def test_floats_are_exact_near_the_full_budget(case):
+    """A convolution by FFT or Winograd would round."""
+    linear, weights, x, y, matrix = case
+    factor = 2**22 - 1
+    for method, operand, expected in (linear.apply, x, x @ matrix), (linear.transpose, y, y @ matrix.T):
+        assert np.array_equal(method(weights * float(factor), operand * float(factor)), expected * factor**2)
+
+
 def test_wider_weights_are_not_rounded(case):
     linear, weights, x, _, matrix = case
     factor = 1 + 2.0**-30
