@@ -19,6 +19,7 @@ lint: .venv/dev.stamp
 
 schemas: .venv/runtime.stamp
 	$(BIN)/python schemas/generate.py
+	$(BIN)/python docs/lines.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

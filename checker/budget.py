@@ -86,7 +86,7 @@ def step_bytes(allowance: Allowance, theory: Theory, step: NodeStep, nodes: int)
                 sizes = by_block(step.generators).cumsum() * widths
                 total += GENERATED * int((sizes[1:] + sizes[:-1]).max())
             if (refute := step.refute) is not None:
-                cuts = len(entries(refute.cuts and refute.cuts.lemmas))
+                cuts = len(entries(refute.cuts.lemmas)) if refute.cuts else 0
                 total += COPIED * max(nodes, len(entries(refute.nodes))) * (2 + len(entries(refute.atoms)) + cuts)
                 total += copies(cuts, widths[1:].sum() // 3)  # two floats for each phase
     return total

@@ -1,11 +1,15 @@
 """The checker's source, including the imports that only a rare path would run."""
 
 import ast
+import re
+import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import checker
 
+ROOT = Path(checker.__file__).parents[1]
 LIBRARIES = {"google", "mpmath", "numpy", "onnx", "pydantic", "pydantic_core", "threadpoolctl"}
 ALLOWED = {"checker", *LIBRARIES, *sys.stdlib_module_names}
 NODES = [
@@ -27,3 +31,17 @@ def test_it_imports_no_verifier_no_solver_no_torch_and_no_fractions():
 
 def test_no_check_is_an_assert_that_python_could_skip():
     assert [(name, node.lineno) for name, node in NODES if isinstance(node, ast.Assert)] == []
+
+
+def test_a_relu_proof_loads_only_the_rules_that_it_uses():
+    script = "import sys; from checker.check import check_proof as c; print(c(sys.argv[1]).outcome, *sys.modules)"
+    run = subprocess.run([sys.executable, "-c", script, "proofs/two_relus.cert.json"], cwd=ROOT, capture_output=True)
+    outcome, *modules = run.stdout.decode().split()
+    unused = ("mpmath", *(f"checker.{name}" for name in ("curves", "selftest")))
+    unused += tuple(f"checker.rules.{name}" for name in ("fold", "forms", "lemma", "cuts"))
+    assert outcome == "proved" and [module for module in modules if module.startswith(unused)] == []
+
+
+def test_the_package_asks_for_no_more_than_it_imports():
+    wanted = tomllib.loads((ROOT / "checker/pyproject.toml").read_text())["project"]["dependencies"]
+    assert {re.match(r"\w+", line)[0] for line in wanted} - LIBRARIES == {"ml_dtypes", "protobuf"}  # onnx's own
