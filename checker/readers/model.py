@@ -13,12 +13,10 @@ from checker.readers.files import MAX_BYTES, read_bytes, reading, sha256
 from checker.readers.lowering import Port, at, check_names, lower, needed
 from checker.statement.graph import Graph
 
-__all__ = ["Model", "Port", "external_tensors", "read_model"]
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """A model as it is read."""
+    """Two are equal only if they are one reading."""
 
     graph: Graph
     sha256: str  # of the unpacked bytes

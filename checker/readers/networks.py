@@ -2,22 +2,23 @@
 
 import math
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
 
 from checker.readers.smtlib.terms import Malformed, Variable
 
 NAME = r"[A-Za-z]\w*+"
-INDEXED = rf"{NAME}\s*+\[[\d\s,]*+\]"  # an entry of a tensor, or an element type and a shape
-MAX_ENTRIES = 2**24  # of all the tensors together
+MAX_ENTRIES = 2**22  # of all the tensors together
 MAX_AXES = 64  # as in NumPy
+MAX_NETWORKS = 2**10
 
 _INDEXED = re.compile(rf"({NAME})\s*+(?:\[\s*+(\d{{1,9}}(?:\s*+,\s*+\d{{1,9}})*+)?\s*+\])?", re.ASCII)
 _CLAUSES = re.compile("[ei]?X+H*Y+")
 _LETTERS = {"equal-to": "e", "isomorphic-to": "i", "declare-input": "X", "declare-hidden": "H", "declare-output": "Y"}
 
 
-@dataclass(frozen=True)
-class Declared:
+class Declared(NamedTuple):
     """A tensor."""
 
     name: str
@@ -32,8 +33,7 @@ class Declared:
         return self.start + math.prod(self.shape)
 
 
-@dataclass(frozen=True)
-class Network:
+class Network(NamedTuple):
     name: str
     inputs: tuple[Declared, ...]
     hidden: tuple[Declared, ...]
@@ -68,6 +68,8 @@ class Declarations:
                 f"the network {name} must have, in this order: at most one equal-to or isomorphic-to, "
                 "one or more declare-input, any declare-hidden, and one or more declare-output"
             )
+        if len(self.networks) == MAX_NETWORKS:
+            raise Malformed(f"the query exceeds the limit of {MAX_NETWORKS:,} networks")
         targets = {c[0]: self.target(c) for c in clauses if _LETTERS[c[0]] in "ei"}
         inputs, hidden, outputs = (tuple(self.tensor(c) for c in clauses if _LETTERS[c[0]] == k) for k in "XHY")
         network = Network(name, inputs, hidden, outputs, targets.get("equal-to"), targets.get("isomorphic-to"))
@@ -106,9 +108,10 @@ class Declarations:
         match = _INDEXED.fullmatch(word)
         if match is None or (tensor := self.tensors.get(match[1])) is None:
             return None
-        index, flat = _numbers(match[2]), 0
+        index = _numbers(match[2])
         if len(index) != len(tensor.shape) or any(i >= length for i, length in zip(index, tensor.shape, strict=True)):
             raise Malformed(f"{word} is not an entry of {tensor.name}, whose shape is {list(tensor.shape)}")
+        flat = 0
         for i, length in zip(index, tensor.shape, strict=True):
             flat = flat * length + i
         return tensor.kind, tensor.start + flat
@@ -118,11 +121,8 @@ def entry_name(networks: tuple[Network, ...], kind: str, index: int) -> str:
     """As the property spells it. Without networks, that is X_0, Y_3 and so on."""
     for tensor in (tensor for network in networks for tensor in network.tensors):
         if tensor.kind == kind and tensor.start <= index < tensor.end:
-            rest, digits = index - tensor.start, []
-            for length in reversed(tensor.shape):
-                rest, digit = divmod(rest, length)
-                digits.append(str(digit))
-            return f"{tensor.name}[{','.join(reversed(digits))}]" if digits else tensor.name
+            place = ",".join(map(str, np.unravel_index(index - tensor.start, tensor.shape)))
+            return f"{tensor.name}[{place}]" if place else tensor.name
     return f"{kind}_{index}"
 
 

@@ -1,44 +1,48 @@
 """Reads VNN-LIB 1.0 and 2.0: one pass, without recursion, in exact decimals."""
 
 import re
-from dataclasses import dataclass
 from decimal import Decimal, DecimalException, localcontext
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from checker.errors import InputError
 from checker.readers.files import decoded, read_bytes, sha256
-from checker.readers.networks import INDEXED, Declarations, Network
 from checker.readers.smtlib.logic import Bound, Condition, flatten, truth
 from checker.readers.smtlib.operators import OPERATORS, Value, apply, conditions
 from checker.readers.smtlib.terms import Malformed, Term, Variable
 from checker.statement.decimals import LIMITS, exact_context
 from checker.statement.formula import Formula
 
+if TYPE_CHECKING:
+    from checker.readers.networks import Declarations, Network
+
+MAX_BYTES = 2**27
 MAX_DEPTH = 10_000
+MAX_STEPS = 2**22  # a step is about one token; docs/properties.md has the rule
 
 # Possessive quantifiers never backtrack, so every match takes linear time.
 _BLANK = r"\s*+(?:;[^\r\n]*+\s*+)*+"
 _NUMBER = r"[+-]?+(?:\d++\.?+\d*+|\.\d++)(?:[eE][+-]?+\d++)?+"
 _NAME = r"[XY]_(?:0|[1-9]\d{0,8}+)"
-_WORD = rf'{INDEXED}|"(?:[^"]|"")*+"|\|[^|]*+\||[^\s();"|]++'
+_INDEXED = r"[A-Za-z]\w*+\s*+\[[\d\s,]*+\]"  # an entry of a tensor, or an element type and a shape
+_WORD = rf'{_INDEXED}|"(?:[^"]|"")*+"|\|[^|]*+\||[^\s();"|]++'
 # Nearly all of a large file is declarations, and comparisons of two words. As a short cut each is matched whole, and
 # comparisons that stand side by side are matched together.
 _SIMPLE = r"\([<>]= [\w.,\[\]+-]++ [\w.,\[\]+-]++\)"
 _PLAIN_COMMAND = re.compile(rf"{_BLANK}(\((?:assert ({_SIMPLE})|declare-const ({_NAME}) Real)\))", re.ASCII)
-_TOKEN = re.compile(rf"{_BLANK}([()]|{_WORD}|.|\Z)", re.ASCII)
-_SIMPLES_OR_TOKEN = re.compile(rf"{_BLANK}(({_SIMPLE}(?: {_SIMPLE})*+)|[()]|{_WORD}|.|\Z)", re.ASCII)
+_TOKEN = re.compile(rf"{_BLANK}(({_SIMPLE}(?: {_SIMPLE}){{0,999}}+)|[()]|{_WORD}|.|\Z)", re.ASCII)
 _IS_NUMBER = re.compile(_NUMBER, re.ASCII).fullmatch
 
+ZERO, ONE = Decimal(0), Decimal(1)
 _IGNORED = ("set-logic", "set-info", "set-option", "get-model", "get-value", "get-info")
 _FINAL = ("check-sat", "exit")
 
 
-@dataclass(frozen=True)
-class Property:
+class Property(NamedTuple):
     formula: Formula
     sha256: str  # of the unpacked bytes
-    networks: tuple[Network, ...] = ()  # none in VNN-LIB 1.0
+    networks: tuple["Network", ...] = ()  # none in VNN-LIB 1.0
 
     @property
     def semantics(self) -> str:
@@ -48,7 +52,7 @@ class Property:
 
 
 def read_property(path: Path) -> Property:
-    data = read_bytes(path)
+    data = read_bytes(path, MAX_BYTES)
     formula, networks = parse_query(decoded(data, path), str(path))
     return Property(formula, sha256(data), networks)
 
@@ -57,7 +61,7 @@ def parse_property(text: str, source: str = "property") -> Formula:
     return parse_query(text, source)[0]
 
 
-def parse_query(text: str, source: str = "property") -> tuple[Formula, tuple[Network, ...]]:
+def parse_query(text: str, source: str = "property") -> tuple[Formula, tuple["Network", ...]]:
     """`source` names the text in messages."""
     parser = _Parser(text)
     networks: tuple[Network, ...] = ()
@@ -73,9 +77,9 @@ def parse_query(text: str, source: str = "property") -> tuple[Formula, tuple[Net
                 raise Malformed("the query declares no network")
         return flatten(parser.assertions, *sizes), networks
     except (Malformed, DecimalException) as error:
-        line = 1 + len(re.findall(r"\r\n?|\n", text[: parser.blamed]))
+        feeds, returns, both = (text.count(end, 0, parser.blamed) for end in ("\n", "\r", "\r\n"))
         cause = error if isinstance(error, Malformed) else f"a number is out of range: {LIMITS}"
-        raise InputError(f"{source}, line {line}: {cause}") from None
+        raise InputError(f"{source}, line {1 + feeds + returns - both}: {cause}") from None
 
 
 def _count(kind: str, variables: dict[str, Variable], source: str) -> int:
@@ -95,12 +99,18 @@ class _Parser:
         self.text = text
         self.position = 0
         self.blamed = 0  # where the thing being read begins
+        self.steps = 0
         self.variables: dict[str, Variable] = {}  # by spelling
         self.declarations: Declarations | None = None  # only VNN-LIB 2.0 has them
         self.assertions: list[Condition] = []
         self.known = cache(self.comparison)  # the branches of a large disjunction repeat them
         self.ended_by: str | None = None
         self.number = exact_context().create_decimal
+
+    def spend(self, steps: int = 1) -> None:
+        self.steps += steps
+        if self.steps > MAX_STEPS:
+            raise Malformed(f"reading it exceeds the limit of {MAX_STEPS:,} steps, each about one token")
 
     def read_commands(self) -> None:
         while True:
@@ -122,6 +132,7 @@ class _Parser:
     def token(self) -> str:
         """The next one, or "" at the end of the text."""
         match = next(_TOKEN.finditer(self.text, self.position))
+        self.spend()
         self.blamed, self.position = match.span(1)
         return match[1]
 
@@ -156,6 +167,8 @@ class _Parser:
             raise Malformed("the version must come first, and only once")
         if arguments != ["<2.0>"]:
             raise Malformed(f"the version {_quoted(' '.join(arguments))} is not supported: only <2.0>, or none for 1.0")
+        from checker.readers.networks import Declarations
+
         self.declarations = Declarations()
 
     def unclosed(self, start: int) -> Malformed:
@@ -194,6 +207,7 @@ class _Parser:
             raise Malformed("VNN-LIB 2.0 declares its variables inside declare-network")
         if name in self.variables:
             raise Malformed(f"{name} is declared twice")
+        self.spend()
         self.variables[name] = name[0], int(name[2:])
 
     def assertion(self, start: int) -> Condition:
@@ -201,12 +215,14 @@ class _Parser:
         operator: str | None = "assert"
         arguments: list[Value] = []
         outer: list[tuple[str | None, list[Value], int]] = []
-        for match in _SIMPLES_OR_TOKEN.finditer(self.text, self.position):
+        for match in _TOKEN.finditer(self.text, self.position):
             token = match[1]
             self.blamed, self.position = match.span(1)
             if match[2]:
                 arguments += map(self.known, token[1:-1].split(") ("))
-            elif token == "(":
+                continue
+            self.spend()
+            if token == "(":
                 if len(outer) >= MAX_DEPTH:
                     raise Malformed(f"brackets are nested more than {MAX_DEPTH} deep")
                 outer.append((operator, arguments, start))
@@ -220,6 +236,9 @@ class _Parser:
                 if operator is None and len(arguments) != 1:
                     raise Malformed("a bracket must begin with an operator")
                 value = arguments[0] if operator is None else apply(operator, arguments)
+                if isinstance(value, Term):
+                    self.spend(value.work // 8)
+                    value.work %= 8
                 operator, arguments, start = outer.pop()
                 arguments.append(value)
             elif operator is None and not arguments and token in OPERATORS:
@@ -234,7 +253,9 @@ class _Parser:
         """Of two words, without its brackets."""
         operator, left, right = spelling.split()
         if (variable := self.find(left)) and variable[0] == "X" and _IS_NUMBER(right):
+            self.spend()
             return Bound(operator == "<=", variable[1], self.number(right))
+        self.spend(8)
         return conditions(operator, [apply(operator, [self.leaf(left, False), self.leaf(right, False)])])[0]
 
     def find(self, word: str) -> Variable | None:
@@ -244,7 +265,7 @@ class _Parser:
 
     def leaf(self, word: str, leading: bool) -> Value:
         if variable := self.find(word):
-            return Term({variable: Decimal(1)}, Decimal(0))
+            return Term({variable: ONE}, ZERO)
         if word.startswith(("X_", "Y_")):
             raise Malformed(f"{_quoted(word)} is not declared")
         if _IS_NUMBER(word):

@@ -4,14 +4,16 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import dropwhile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from onnx import NodeProto
 
 from checker.errors import InputError
 from checker.readers.model import Model, read_model
-from checker.readers.networks import Network
 from checker.readers.vnnlib import Property
+
+if TYPE_CHECKING:
+    from checker.readers.networks import Network
 
 Files = str | Path | Mapping[str, str | Path]  # one model, or one for each network's name
 
@@ -73,7 +75,7 @@ def _require_count(who: str, what: str, declared: int, actual: int) -> None:
         raise InputError(f"{who} declares {declared} {what}{'s' * (declared != 1)}, but the model has {actual}")
 
 
-def _require_tensors(network: Network, model: Model) -> None:
+def _require_tensors(network: "Network", model: Model) -> None:
     who = f"the network {network.name}"
     _require_count(who, "input tensor", len(network.inputs), len(model.inputs))
     _require_count(who, "output tensor", len(network.outputs), len(model.outputs) - len(network.hidden))

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass, field
 from decimal import Decimal
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from checker.readers.smtlib.terms import Term
 
 
-@dataclass(frozen=True)
-class Atom:
+class Atom(NamedTuple):
     """sum(inputs[i] * X_i) + sum(outputs[j] * Y_j) + constant <= 0, or < 0 if strict. No coefficient is zero."""
 
     inputs: dict[int, Decimal]
@@ -37,3 +40,10 @@ class Formula:
     atoms: list[Atom]
     cases: list[Case]
     ors: list[list[int]]  # the cases of each disjunction; they come after the case that holds it
+
+
+class Ties(NamedTuple):
+    """How the inputs of several networks follow from a formula's variables. See ties.py."""
+
+    values: dict[int, "Term"]  # of each tied input
+    order: list[int]  # the networks, each after those whose outputs it reads

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -54,7 +54,7 @@ class Activation(StrEnum):
     LOG = "log"  # of z > 0
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Term:
     """A linear map of an earlier block's activated values."""
 
@@ -64,7 +64,7 @@ class Term:
     error: Rational | None = None  # a scalar: how far each weight may be from the true, irrational one
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Block:
     """The variables z = sum(terms) + bias, flat and row-major. Later blocks read activation(z)."""
 
@@ -84,12 +84,11 @@ class Block:
         terms = tuple(replace(term, source=term.source + by) if term.source >= 0 else term for term in self.terms)
         if (rounding := self.rounding) is not None:
             sums = {key: block.moved(by) for key, block in rounding.sums.items()}
-            rounding = replace(rounding, sums=sums, reads=frozenset(source + by for source in rounding.reads))
+            rounding = rounding._replace(sums=sums, reads=frozenset(source + by for source in rounding.reads))
         return replace(self, terms=terms, rounding=rounding)
 
 
-@dataclass(frozen=True, eq=False)
-class Rounding:
+class Rounding(NamedTuple):
     """A slack of relative * size + absolute + underflow * (1 + the sum of |h| over the blocks that it reads).
 
     Nothing overflows while the last part is below 1. The size is the last of the sums, which have no negative weight
@@ -103,7 +102,7 @@ class Rounding:
     reads: frozenset[int]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Graph:
     """Block 0 is the inputs X, with no terms. The last block is the outputs Y. Neither has an activation."""
 

@@ -8,8 +8,8 @@ import numpy as np
 from checker.arithmetic.rational import Ratio, Rational
 from checker.maps.linear import Sparse
 from checker.readers.networks import Network
+from checker.statement.formula import Ties
 from checker.statement.graph import Block, Graph, Term
-from checker.statement.ties import Ties
 
 
 def joined(networks: tuple[Network, ...], graphs: list[Graph], ties: Ties) -> Graph:

@@ -8,32 +8,31 @@ from pathlib import Path
 import numpy as np
 
 from checker.errors import InputError
-from checker.float32.lowering import in_float32
 from checker.float32.stated import Errors, raised
 from checker.readers.model import Model
 from checker.readers.vnnlib import Property, read_property
 from checker.report import Semantics
 from checker.statement.balance import balanced
 from checker.statement.binding import Files, by_network, read_models, require_fit
-from checker.statement.formula import Formula
+from checker.statement.formula import Formula, Ties
 from checker.statement.graph import Graph
-from checker.statement.joined import joined
 from checker.statement.logits import by_logits
 from checker.statement.region import hull
-from checker.statement.ties import Ties, tied
 
 SEMANTICS = "real", "float32"  # the element types of the queries that a certificate can answer
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Problem:
+    """Is there an input of the box at which the graph's outputs satisfy the formula?"""
+
     models: tuple[Model, ...]  # one for each network of the property
     property: Property
     graph: Graph  # of all of them
     formula: Formula  # the property's, in the variables that the ties leave
     lower: list[Decimal]  # a box around the input region
     upper: list[Decimal]
-    ties: Ties = field(default_factory=Ties)
+    ties: Ties = field(default_factory=lambda: Ties({}, [0]))
     balance: tuple[int, ...] = ()  # by which the graph's products have been rescaled
     semantics: Semantics = "real"
     errors: Errors = field(default_factory=dict)  # in float32, those stated for the functions that the models use
@@ -59,17 +58,22 @@ class Problem:
                 f"the query is about {property.semantics} arithmetic, and only {' or '.join(SEMANTICS)} is supported; "
                 "declare the tensors real to ask about the reals"
             )
-        formula, ties = tied(property.formula, property.networks)
+        formula, ties = property.formula, Ties({}, [0])
+        if several := len(models) > 1:
+            from checker.statement.joined import joined
+            from checker.statement.ties import tied
+
+            formula, ties = tied(formula, property.networks)
         semantics, stated = "float32" if property.semantics == "float32" else semantics, raised(errors or {})
         if semantics == "float32":  # where distinct logits can give equal probabilities
             graphs = [_as_run(model, stated, property) for model in models]
         elif errors:
             raise InputError("a stated error applies only to float32 semantics")
-        elif len(models) == 1:
-            graphs = [by_logits(models[0], formula)]
-        else:
+        elif several:
             graphs = [_part(model, n.y, formula, ties) for model, n in zip(models, property.networks, strict=True)]
-        graph = graphs[0] if len(models) == 1 else joined(property.networks, graphs, ties)
+        else:
+            graphs = [by_logits(models[0], formula)]
+        graph = joined(property.networks, graphs, ties) if several else graphs[0]
         used = {node.op_type for model in models for node in model.proto.graph.node if semantics == "float32"}
         stated, box = {name: stated[name] for name in sorted(used & stated.keys())}, hull(formula, property.networks)
         return Problem(tuple(models), property, graph, formula, *box, ties, semantics=semantics, errors=stated)
@@ -90,6 +94,8 @@ class Problem:
 
 def _as_run(model: Model, errors: Errors, property: Property) -> Graph:
     """In a query about float32, a limit such as 0.7 may also stand for the float32 value nearest to it."""
+    from checker.float32.lowering import in_float32
+
     limits = [atom.constant for atom in property.formula.atoms if atom.outputs and property.semantics == "float32"]
     with np.errstate(over="ignore"):
         rounded = any(Decimal(float(np.float32(float(limit)))) != limit for limit in limits)
@@ -102,7 +108,7 @@ def _part(model: Model, outputs: range, formula: Formula, ties: Ties) -> Graph:
     fed = any(kind == "Y" and j in outputs for value in ties.values.values() for kind, j in value.coefficients)
     if fed or any(j not in outputs for atom in atoms for j in atom.outputs):
         return model.graph
-    own = [replace(atom, outputs={j - outputs.start: c for j, c in atom.outputs.items()}) for atom in atoms]
+    own = [atom._replace(outputs={j - outputs.start: c for j, c in atom.outputs.items()}) for atom in atoms]
     return by_logits(model, Formula(formula.inputs, len(outputs), own, [], []))
 
 

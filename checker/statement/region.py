@@ -3,46 +3,62 @@
 from collections import defaultdict, deque
 from collections.abc import Callable
 from decimal import Decimal, DecimalException
+from operator import gt
+from typing import TYPE_CHECKING
 
 from checker.arithmetic.rational import Rational
 from checker.errors import InputError
-from checker.readers.networks import Network, entry_name
 from checker.statement.decimals import LIMITS, directed_context, implied_limit
 from checker.statement.formula import Atom, Case, Formula
+
+if TYPE_CHECKING:
+    from checker.readers.networks import Network
 
 Side = dict[int, Decimal]  # an input that is missing has no bound on this side
 Box = tuple[Side, Side]  # lower and upper, so that box[True] is the upper side
 
 
-def hull(formula: Formula, networks: tuple[Network, ...] = ()) -> tuple[list[Decimal], list[Decimal]]:
+def hull(formula: Formula, networks: tuple["Network", ...] = ()) -> tuple[list[Decimal], list[Decimal]]:
     """A closed box around every input that satisfies the formula. If lower > upper somewhere, there is none."""
-    boxes: dict[int, Box] = {}
-    for number in reversed(range(len(formula.cases))):
-        case = formula.cases[number]
-        box = case.lower, case.upper
-        if case.ors or number == 0:  # the formula's own dictionaries must not change
-            box = dict(case.lower), dict(case.upper)
-        for disjunction in case.ors:
-            branches = [(formula.cases[branch], boxes.pop(branch)) for branch in formula.ors[disjunction]]
-            _intersect(box, _join([b for branch, b in branches if not _impossible(formula, branch) and not _empty(b)]))
-        boxes[number] = box
-    lower, upper = box = boxes[0]
+    lower, upper = box = stated_box(formula)
     inputs = range(formula.inputs)
     if len(lower) + len(upper) < 2 * formula.inputs:
         _derive(box, [formula.atoms[atom] for atom in formula.cases[0].atoms if not formula.atoms[atom].outputs])
-    if not _empty(box):
-        for index in inputs:
-            if index not in lower or index not in upper:
-                side = "upper" if index in lower else "lower"
-                raise InputError(f"{entry_name(networks, 'X', index)} has no {side} bound")
+    if len(lower) + len(upper) < 2 * formula.inputs and not is_empty(box):
+        from checker.readers.networks import entry_name
+
+        index = next(index for index in inputs if index not in lower or index not in upper)
+        raise InputError(f"{entry_name(networks, 'X', index)} has no {'upper' if index in lower else 'lower'} bound")
     # Only an empty box can lack a bound here, and it stays empty whatever fills the gap.
     zero = Decimal(0)
     return [lower.get(i, upper.get(i, zero)) for i in inputs], [upper.get(i, lower.get(i, zero)) for i in inputs]
 
 
-def _empty(box: Box) -> bool:
+def stated_box(formula: Formula) -> Box:
+    """What the cases' bounds say, with none of the atoms. It is the caller's to change."""
+    boxes: dict[int, tuple[Box, bool]] = {}  # each with whether it is empty
+    for number in reversed(range(len(formula.cases))):
+        case = formula.cases[number]
+        box = case.lower, case.upper
+        empty = is_empty(box) or _impossible(formula, case)
+        if case.ors or number == 0:  # the formula's own dictionaries must not change
+            box = dict(case.lower), dict(case.upper)
+        for disjunction in case.ors:
+            branches = [branch for branch in formula.ors[disjunction] if not boxes[branch][1]]
+            # A box that was made here is passed on whole, and the smaller one is added to it, so depth costs nothing.
+            made = len(branches) == 1 and formula.cases[branches[0]].ors
+            other = boxes[branches[0]][0] if made else _join([boxes[branch][0] for branch in branches])
+            other, box = sorted([other, box], key=lambda box: len(box[0]) + len(box[1]))
+            for side, more, tighter in zip(box, other, (max, min), strict=True):
+                side.update({index: tighter(limit, side.get(index, limit)) for index, limit in more.items()})
+            empty |= any(box[0][i] > box[1][i] for side in other for i in side if i in box[0] and i in box[1])
+        boxes[number] = box, empty
+    return boxes[0][0]
+
+
+def is_empty(box: Box) -> bool:
     lower, upper = box
-    return any(limit > upper.get(index, limit) for index, limit in lower.items())
+    return any(map(gt, lower.values(), map(upper.get, lower, lower.values())))
 
 
 def _impossible(formula: Formula, case: Case) -> bool:
@@ -51,16 +67,12 @@ def _impossible(formula: Formula, case: Case) -> bool:
     return any(not a.inputs and not a.outputs and (a.constant >= 0 if a.strict else a.constant > 0) for a in atoms)
 
 
-def _intersect(box: Box, other: Box) -> None:
-    for side, more, tighter in zip(box, other, (max, min), strict=True):
-        side.update({index: tighter(limit, side.get(index, limit)) for index, limit in more.items()})
-
-
 def _join(boxes: list[Box]) -> Box:
+    """A new box around them."""
     if not boxes:
         return {0: Decimal(1)}, {0: Decimal(0)}
     lower, upper = boxes[0]
-    for low, high in boxes[1:]:
+    for low, high in boxes:
         lower = {i: limit if limit <= low[i] else low[i] for i, limit in lower.items() if i in low}
         upper = {i: limit if limit >= high[i] else high[i] for i, limit in upper.items() if i in high}
     return lower, upper

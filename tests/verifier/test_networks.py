@@ -119,7 +119,15 @@ def test_a_tie_back_to_the_first_network_stays_a_condition(loop):
 
 
 @pytest.mark.parametrize(
-    "contradiction", ["(<= 1.0 I[0,1] -1.0)", "(>= I[0,0] 2.0)", "(== I[0,0] (+ S[0,0] 0.5))", "(< I[0,0] S[0,0])"]
+    "contradiction",
+    [
+        "(<= 1.0 I[0,1] -1.0)",
+        "(>= I[0,0] 2.0)",
+        "(== I[0,0] (+ S[0,0] 0.5))",
+        "(< I[0,0] S[0,0])",
+        "(and (<= I[0,1] 0.0) (or (>= I[0,1] 0.5) (>= I[0,1] 0.25)))",
+        "(or (<= 1.0 I[0,1] 0.0) (<= 3.0 I[0,1] 2.0))",
+    ],
 )
 def test_ties_do_not_hide_an_empty_region(loop, contradiction):
     assert loop("(== I[0,1] U[0,0])", contradiction, "(> N[0,0] 0.0)").exit_code() is Exit.EMPTY_REGION

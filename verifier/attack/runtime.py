@@ -9,7 +9,6 @@ import onnxruntime
 
 from checker.arithmetic.rational import Rational
 from checker.errors import InputError
-from checker.float32.lowering import in_float32
 from checker.readers.model import Model, Port
 from checker.readers.smtlib.terms import Term
 from checker.statement.problem import Problem
@@ -55,6 +54,8 @@ class Session:
         ours, tolerance = expected(self.model.graph, cast, coarsest)
         difference = np.where(np.isfinite(theirs), abs(ours - theirs), 0)
         if (difference > tolerance).any():  # our graph may have cancelled what the runtime rounds: (x + 1e8) - 1e8
+            from checker.float32.lowering import in_float32
+
             with suppress(InputError):
                 tolerance = np.maximum(tolerance, expected(in_float32(self.model), cast, coarsest)[1])
         if (wrong := difference > tolerance).any():

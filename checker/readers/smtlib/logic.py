@@ -1,22 +1,23 @@
 """Boolean structure as a file spells it, and its flattening into a Formula of the same size."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from dataclasses import dataclass
 from decimal import Decimal
+from typing import NamedTuple
 
+from checker.readers.smtlib.terms import Malformed
 from checker.statement.decimals import implied_limit
 from checker.statement.formula import Atom, Case, Formula
 
+MAX_PARTS = 2**19  # atoms and cases of a formula
 
-@dataclass(slots=True)
+
 class Bound:
     """X_index <= limit if upper, else X_index >= limit: the common atom, in a form that is quick to read."""
 
-    upper: bool
-    index: int
-    limit: Decimal
+    __slots__ = "index", "limit", "upper"
+
+    def __init__(self, upper: bool, index: int, limit: Decimal) -> None:
+        self.upper, self.index, self.limit = upper, index, limit
 
     def atom(self) -> Atom:
         if self.upper:
@@ -24,15 +25,13 @@ class Bound:
         return Atom({self.index: Decimal(-1)}, {}, self.limit, False)
 
 
-@dataclass(slots=True)
-class Junction:
+class Junction(NamedTuple):
     conjunctive: bool
-    parts: list[Condition]  # at least two
+    parts: list["Condition"]  # at least two
 
 
-@dataclass(slots=True)
-class Not:
-    part: Condition
+class Not(NamedTuple):
+    part: "Condition"
 
 
 Condition = Bound | Atom | Junction | Not
@@ -75,9 +74,15 @@ def flatten(conditions: list[Condition], inputs: int, outputs: int) -> Formula:
     return formula
 
 
+def _require_room(formula: Formula) -> None:
+    if len(formula.atoms) + len(formula.cases) >= MAX_PARTS:
+        raise Malformed(f"it exceeds the limit of {MAX_PARTS:,} branches and comparisons, apart from bounds on inputs")
+
+
 def _case(formula: Formula, parent: Case | list[int]) -> Case:
     if isinstance(parent, Case):
         return parent
+    _require_room(formula)
     parent.append(len(formula.cases))
     formula.cases.append(Case())
     return formula.cases[-1]
@@ -97,20 +102,16 @@ def _negation(atom: Atom) -> Atom:
     return Atom(inputs, outputs, atom.constant.copy_negate(), not atom.strict)
 
 
-def _narrow(case: Case, upper: bool, index: int, limit: Decimal) -> None:
-    side = case.upper if upper else case.lower
-    if index not in side or (limit < side[index] if upper else limit > side[index]):
-        side[index] = limit
-
-
 def add_atom(formula: Formula, case: Case, atom: Atom) -> None:
     if not atom.outputs and not atom.inputs and (atom.constant < 0 if atom.strict else atom.constant <= 0):
         return
     if not atom.outputs and len(atom.inputs) == 1:
         [(index, coefficient)] = atom.inputs.items()
         limit, exact = implied_limit(coefficient, atom.constant)
-        _narrow(case, coefficient > 0, index, limit)
+        side, tighter = (case.upper, min) if coefficient > 0 else (case.lower, max)
+        side[index] = tighter(side.get(index, limit), limit)
         if exact and not atom.strict:
             return
+    _require_room(formula)
     case.atoms.append(len(formula.atoms))
     formula.atoms.append(atom)

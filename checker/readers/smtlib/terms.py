@@ -13,7 +13,7 @@ class Malformed(Exception):
     """A mistake in a property. The reader adds the file and the line."""
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Term:
     """(sum(coefficients[v] * v) + constant) / denominator. No coefficient is zero.
 
@@ -23,6 +23,7 @@ class Term:
     coefficients: dict[Variable, Decimal]
     constant: Decimal
     denominator: int = 1  # positive and coprime to 10: what decimals cannot absorb
+    work: int = 0  # how many coefficients have been multiplied, which nested brackets can make quadratic
 
     def copy(self) -> "Term":
         return Term(dict(self.coefficients), self.constant, self.denominator)
@@ -32,21 +33,25 @@ def _scaled(term: Term, factor: Decimal | int, divisor: int = 1) -> Term:
     if factor != 1:
         term.coefficients = {v: c * factor for v, c in term.coefficients.items()} if factor else {}
         term.constant *= factor
-    # The detour through a decimal holds the denominator to the limits on numbers.
-    term.denominator = int(Decimal(term.denominator) * divisor)
+        term.work += len(term.coefficients)
+    if divisor != 1:  # the detour through a decimal holds the denominator to the limits on numbers
+        term.denominator = int(Decimal(term.denominator) * divisor)
     return term
 
 
 def add(terms: list[Term]) -> Term:
     # Adding into the longest term keeps a deeply nested sum linear in time.
     total = max(terms, key=lambda term: len(term.coefficients))
+    missing = Term({}, Decimal(1), total.denominator)
     for term in terms:
-        missing = term.denominator // math.gcd(term.denominator, total.denominator)
-        _scaled(total, missing, missing)
+        factor = term.denominator // math.gcd(term.denominator, missing.denominator)
+        _scaled(missing, factor, factor)
+    _scaled(total, missing.constant, int(missing.constant))
     for term in terms:
         if term is total:
             continue
         _scaled(term, total.denominator // term.denominator)
+        total.work += term.work
         total.constant += term.constant
         for variable, coefficient in term.coefficients.items():
             if merged := total.coefficients.pop(variable, 0) + coefficient:
