@@ -1,5 +1,6 @@
-"""Those of the hazards in docs/audit.md that belong to no one rule's tests."""
+"""The hazards in docs/audit.md all have tests. Those that belong to no one rule are here."""
 
+import re
 from decimal import Context, Decimal
 
 import numpy as np
@@ -25,9 +26,20 @@ from tests.certificates import (
 from tests.float32.programs import in_onnxruntime, write
 from tests.models import Net
 from tests.searches import decide
+from tests.test_docs import ROOT, page
 
 PRECISE = Context(prec=100)
 BY_BOX = refute(0, {0: 1})
+TABLE = page("audit.md").split("## Known hazards")[1].split("\n## ")[0]
+HAZARDS = re.findall(r"^\| (.*) \| (.*) \|$", TABLE, re.MULTILINE)[1:]
+
+
+@pytest.mark.parametrize(("hazard", "cell"), HAZARDS, ids=[hazard for hazard, _ in HAZARDS])
+def test_the_tests_of_a_hazard_exist(hazard, cell):
+    for name in cell.strip("`").split("`, `"):
+        file, function, row = re.fullmatch(r"(\w+\.py)::(test_\w+)(?:\[(.*)\])?", name).groups()
+        sources = [path.read_text() for path in (ROOT / "tests").rglob(file)]
+        assert any(f"\ndef {function}(" in text and (row is None or f'"{row}":' in text) for text in sources), name
 
 
 def packed(multipliers, atoms=(0,)):
