@@ -16,7 +16,6 @@ from checker.arithmetic.devices import placer
 from checker.arithmetic.rational import Rational
 from checker.budget import number_bytes
 from checker.errors import InputError, Rejected
-from checker.float32.stated import raised
 from checker.format.header import File, Header, ModelFile
 from checker.format.line_ends import blaming_line_ends, difference
 from checker.format.steps import Step, ratio
@@ -29,6 +28,7 @@ from checker.report import ModelRead, Outcome, Report
 from checker.statement.binding import Files, by_network, file_names, read_models, tensor_names
 from checker.statement.problem import Problem
 from checker.statement.region import inhabits
+from checker.statement.stated import raised
 from checker.tree.replay import Replay, located
 from checker.tree.theory import Theory
 from checker.witness import violates

@@ -111,7 +111,7 @@ def as_text(report: Report) -> str:
     if report.outputs:
         lines.append("outputs     " + ", ".join(map(repr, report.outputs)))
     if report.semantics == "float32" and report.property_sha256 is not None:
-        from checker.float32.stated import scope
+        from checker.statement.stated import scope
 
         lines += [f"{label:<11} {text}" for label, text in scope(report.errors)]
     if report.arithmetic:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from checker.errors import Exit
-from checker.float32.stated import Errors
+from checker.statement.stated import Errors
 
 Semantics = Literal["real", "float32"]
 

@@ -6,8 +6,8 @@ from enum import StrEnum
 from typing import Literal
 
 from checker.errors import InputError
-from checker.float32.stated import Errors, Stated
 from checker.report import Semantics
+from checker.statement.stated import Errors, Stated
 
 Device = Literal["auto", "cpu", "cuda"]
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from checker.errors import Exit
-from checker.float32.stated import Errors
 from checker.report import Semantics
+from checker.statement.stated import Errors
 
 if TYPE_CHECKING:
     from checker.readers.networks import Declared, Network

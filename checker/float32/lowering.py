@@ -17,7 +17,6 @@ from checker.arithmetic.rational import Rational
 from checker.errors import InputError
 from checker.float32.counts import LINEAR, MOVES, PRODUCT, PRODUCTS, QUOTIENT, attribute, counted, depth, scales
 from checker.float32.runs import PRECISION, Count, Run, Sizes, absolute
-from checker.float32.stated import GATED, LEAST, ROWS, Errors
 from checker.readers.builder import Tensor
 from checker.readers.lowering import Lowering, applied, lower
 from checker.readers.model import Model
@@ -25,6 +24,7 @@ from checker.readers.node import Node
 from checker.readers.operators.reductions import softmax_axes
 from checker.readers.pruning import connected
 from checker.statement.graph import Activation, Graph
+from checker.statement.stated import GATED, LEAST, ROWS, Errors
 
 # These round nothing. A flushed operand only gives the flushed result, which the operand's slack has room for.
 SELECTIONS = "Abs", "Clip", "GlobalMaxPool", "Max", "MaxPool", "Min", "ReduceMax", "ReduceMin", "Relu", "Where"

@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
-from checker.float32.stated import Stated
 from checker.format.steps import Number, Part, Step
 from checker.report import Semantics
 from checker.statement.balance import MAX_EXPONENT
+from checker.statement.stated import Stated
 
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -13,6 +13,7 @@ from checker.maps.linear import Scale, Sparse
 from checker.readers import constants
 from checker.readers.compose import SMALL, composed, distinct, is_copy, is_gather, merged, sparse, thinned
 from checker.readers.rows import Rows
+from checker.records import record
 from checker.statement.graph import Activation, Block, Linear, Term
 
 MAX_AXES = 24  # NumPy's broadcasting stops at 32, and some operators add a few on the way
@@ -34,7 +35,7 @@ def entries(shape: Sequence[int]) -> int:
     return math.prod(shape)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class Tensor:
     """The value sum(terms) + bias. The terms give it flat, the bias has its shape, and a constant has no terms."""
 

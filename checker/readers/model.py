@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
@@ -11,10 +10,11 @@ from onnx import ModelProto, TensorProto, helper
 from checker.errors import InputError
 from checker.readers.files import MAX_BYTES, read_bytes, reading, sha256
 from checker.readers.lowering import Port, at, check_names, lower, needed
+from checker.records import record
 from checker.statement.graph import Graph
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class Model:
     """Two are equal only if they are one reading."""
 

@@ -1,6 +1,6 @@
 """A network as a DAG of blocks. Each block is an affine function of earlier ones, then an activation."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from checker.arithmetic.rational import Constant, Rational
+from checker.records import record
 
 Array = Any  # a NumPy array of floats or Python integers, or a torch tensor
 
@@ -54,7 +55,7 @@ class Activation(StrEnum):
     LOG = "log"  # of z > 0
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class Term:
     """A linear map of an earlier block's activated values."""
 
@@ -64,7 +65,7 @@ class Term:
     error: Rational | None = None  # a scalar: how far each weight may be from the true, irrational one
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class Block:
     """The variables z = sum(terms) + bias, flat and row-major. Later blocks read activation(z)."""
 
@@ -102,7 +103,7 @@ class Rounding(NamedTuple):
     reads: frozenset[int]
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class Graph:
     """Block 0 is the inputs X, with no terms. The last block is the outputs Y. Neither has an activation."""
 

@@ -1,16 +1,16 @@
 """The question that a certificate answers, read from the user's files."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 
 from checker.errors import InputError
-from checker.float32.stated import Errors, raised
 from checker.readers.model import Model
 from checker.readers.vnnlib import Property, read_property
+from checker.records import record
 from checker.report import Semantics
 from checker.statement.balance import balanced
 from checker.statement.binding import Files, by_network, read_models, require_fit
@@ -18,11 +18,12 @@ from checker.statement.formula import Formula, Ties
 from checker.statement.graph import Graph
 from checker.statement.logits import by_logits
 from checker.statement.region import hull
+from checker.statement.stated import Errors, raised
 
 SEMANTICS = "real", "float32"  # the element types of the queries that a certificate can answer
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@record
 class Problem:
     """Is there an input of the box at which the graph's outputs satisfy the formula?"""
 

@@ -135,6 +135,8 @@ class Replay:
                     return written.refute(self.theory, step, nodes)
                 case Tighten():
                     return written.tighten(self.theory, step, nodes)
+                case Fold() | Batch() if not self.theory.in_limbs:
+                    raise OverflowError("the first boxes are too large for the limbs")
                 case Fold():
                     from checker.rules.fold import fold
 

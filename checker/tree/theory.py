@@ -11,7 +11,7 @@ from checker.arithmetic.limbs import Limbs
 from checker.arithmetic.tensors import Rationals
 from checker.errors import Rejected
 from checker.records import record
-from checker.statement.graph import Activation
+from checker.statement.graph import Activation, Graph
 from checker.statement.problem import Problem, outward
 from checker.sums.frame import propagate
 from checker.sums.system import CURVED, Rows, System
@@ -31,11 +31,31 @@ class Remainder:
     declared: dict[int, Assumptions] = field(default_factory=dict)  # new lemmas
 
 
+def block_names(graph: Graph) -> dict[str, int]:
+    """Blocks by name. One that shares its name is called name#number."""
+    counts = Counter(block.name for block in graph.blocks)
+    return {b.name if counts[b.name] == 1 else f"{b.name}#{k}": k for k, b in enumerate(graph.blocks)}
+
+
+def first_boxes(problem: Problem, system: System) -> list[Box]:
+    inputs = outward(problem.lower, upper=False)[None], outward(problem.upper, upper=True)[None]
+    lift = system.arithmetic.lift
+    hidden = propagate(system, (lift(inputs[0]), lift(inputs[1])))[1:]
+    return [inputs, *((low.floor(), high.ceil()) for low, high in hidden)]
+
+
 class Theory:
     def __init__(self, problem: Problem, inputs_only: bool = False, placer: Placer = np.asarray) -> None:
         """With `inputs_only`, no atom that mentions an output may be used."""
         self.problem, self.inputs_only = problem, inputs_only
-        self.packed = self.whole = System.of(problem.graph, Limbs(placer))  # a fold replaces the first
+        try:
+            self.whole = System.of(problem.graph, Limbs(placer))
+            self.first_boxes = first_boxes(problem, self.whole)
+        except OverflowError:  # written steps can do without the limbs
+            if problem.graph.rounded or any(block.activation in CURVED for block in problem.graph.blocks):
+                raise
+            self.whole, self.first_boxes = self.exact, first_boxes(problem, self.exact)
+        self.packed = self.whole  # until a fold
         self.before_fold: list[Box] | None = None
         self.owner = {atom: k for k, case in enumerate(problem.formula.cases) for atom in case.atoms}
         self.lemmas = Lemmas()
@@ -47,17 +67,14 @@ class Theory:
 
     @cached_property
     def names(self) -> dict[str, int]:
-        """Blocks by name. One that shares its name is called name#number."""
-        blocks = self.problem.graph.blocks
-        counts = Counter(block.name for block in blocks)
-        return {b.name if counts[b.name] == 1 else f"{b.name}#{k}": k for k, b in enumerate(blocks)}
+        return block_names(self.problem.graph)
+
+    @property
+    def in_limbs(self) -> bool:
+        return isinstance(self.whole.arithmetic, Limbs)
 
     def root(self) -> Nodes:
-        inputs = outward(self.problem.lower, upper=False)[None], outward(self.problem.upper, upper=True)[None]
-        lift = self.packed.arithmetic.lift
-        hidden = propagate(self.packed, (lift(inputs[0]), lift(inputs[1])))[1:]
-        boxes = [inputs, *((low.floor(), high.ceil()) for low, high in hidden)]
-        blocks = self.problem.graph.blocks
+        boxes, blocks = list(self.first_boxes), self.problem.graph.blocks
         boxes += [
             (np.full((1, block.size), -np.inf), np.full((1, block.size), np.inf)) for block in blocks[len(boxes) :]
         ]

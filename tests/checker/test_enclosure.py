@@ -266,4 +266,5 @@ def test_numbers_past_the_limbs_are_rejected():
     huge = replace(instance(WIRE, y(">=", 0), box=[(0, 10**30)]), layers=[([[1e30]], [0])] * 2)
     deep = replace(huge, layers=huge.layers * 4)
     assert_rejected(check(huge, [batch([0], refute=sums(multipliers=[[1e38]]))]), 0, "batch", "out of range")
-    assert_rejected(check(deep, [batch([0], refute=sums())]), 0, "root", "out of range")
+    assert_rejected(check(deep, [batch([0], refute=sums())]), 0, "batch", "too large for the limbs")
+    assert_rejected(check(replace(huge, layers=huge.layers * 6), []), 0, "root", "out of range")

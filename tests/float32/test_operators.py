@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from checker.errors import InputError
-from checker.float32.stated import GATED, LEAST, ROWS
 from checker.readers.operators import OPERATORS
+from checker.statement.stated import GATED, LEAST, ROWS
 from checker.tree.theory import Theory
 from tests.certificates import table
 from tests.float32.programs import in_onnxruntime, problem_of

@@ -9,7 +9,7 @@ import numpy as np
 from onnx import numpy_helper
 
 from checker.command import counted
-from checker.float32.stated import scope
+from checker.statement.stated import scope
 from verifier.atomic import atomic_write
 from verifier.cli.display import percent
 from verifier.explanation import explanation

@@ -8,7 +8,7 @@ import numpy as np
 from checker.readers.files import decoded, read_bytes
 from checker.readers.networks import entry_name
 from checker.statement.problem import Problem
-from checker.tree.theory import Theory
+from checker.tree.theory import block_names
 
 _COMMENTED = re.compile(r"^[ \t]*(?:\(declare-const ([XY]_\d+) Real\))?[ \t]*;+[ \t]*([^\r\n]*)", re.MULTILINE)
 
@@ -16,7 +16,7 @@ _COMMENTED = re.compile(r"^[ \t]*(?:\(declare-const ([XY]_\d+) Real\))?[ \t]*;+[
 class Names:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.graph = problem, problem.graph
-        self.blocks = Theory(problem).names
+        self.blocks = block_names(problem.graph)
 
     def declared(self, kind: str, index: int) -> str:
         """As the property has it."""

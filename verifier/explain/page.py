@@ -13,11 +13,11 @@ from checker.check import Check, check_proof
 from checker.cli import finding
 from checker.command import counted
 from checker.errors import InputError, Rejected
-from checker.float32.stated import scope
 from checker.format.stream import Reader
 from checker.readers.files import open_binary, reading
 from checker.report import Outcome, Report
 from checker.statement.binding import Files
+from checker.statement.stated import scope
 from checker.version import VERSION
 from checker.workers import workers
 from verifier.explain.charts import Regions, depths

@@ -10,8 +10,8 @@ from pathlib import Path, PurePosixPath
 
 from checker.arithmetic.rational import Ratio
 from checker.errors import InputError
-from checker.float32.stated import raised
 from checker.statement.binding import tensor_names
+from checker.statement.stated import raised
 from verifier.dispatch import Verify
 from verifier.gate.manifest import Entry, read_manifest
 from verifier.model_files import model_files

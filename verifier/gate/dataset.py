@@ -11,10 +11,10 @@ import numpy as np
 
 from checker.command import counted
 from checker.errors import InputError
-from checker.float32.stated import Stated
 from checker.format.line_ends import difference
 from checker.readers.files import MAX_BYTES, read_bytes, sha256
 from checker.readers.model import Model, read_model
+from checker.statement.stated import Stated
 from verifier.attack.runtime import Session
 from verifier.gate.checks import Check, Claim, DataSet
 from verifier.gate.results import Finding, Status

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from checker.command import counted
 from checker.errors import Exit
-from checker.float32.stated import Errors
 from checker.report import Semantics
+from checker.statement.stated import Errors
 from verifier.gate.checks import Check
 from verifier.result import Witness
 
