@@ -1,7 +1,6 @@
 """Checks a certificate against the files that it is about."""
 
 import io
-import math
 import os
 import stat
 import time
@@ -19,8 +18,8 @@ from checker.errors import InputError, Rejected
 from checker.format.header import File, Header, ModelFile
 from checker.format.line_ends import blaming_line_ends, difference
 from checker.format.steps import Step, ratio
-from checker.format.stream import CHUNK, Reader
-from checker.limits import MEMORY, PACKING, TEXT_SHARE, UNLIMITED, Allowance
+from checker.format.stream import Reader, require_no_bomb
+from checker.limits import MEMORY, UNLIMITED, Allowance
 from checker.readers.files import open_binary, reading
 from checker.readers.model import Model
 from checker.readers.vnnlib import read_property
@@ -79,16 +78,6 @@ def check_proof(
         except Rejected as error:
             report = replace(report, node=error.node, rule=error.rule, reason=error.reason)
     return replace(report, seconds=time.perf_counter() - start)
-
-
-def require_no_bomb(path: Path, allowance: Allowance) -> None:
-    """Unpacking takes far less time than checking, so it is done once beforehand. A pipe cannot be read twice."""
-    if path.name.endswith(".gz") and path.is_file() and allowance.bytes < math.inf:
-        most = allowance.bytes / TEXT_SHARE + PACKING * path.stat().st_size
-        with open_binary(path) as stream:
-            while stream.read(CHUNK):
-                if stream.tell() > most:
-                    raise allowance.refusal(f"the file unpacks to over {most:,.0f} bytes")
 
 
 def found(what: str, folder: Path, named: File) -> Path:

@@ -21,12 +21,13 @@ MAX_UNREFUTED = 1 << 16  # nodes at one time, which a later step may still close
 MEMORY = 1600  # megabytes
 PACKING = 100  # bytes of text that each byte of a gzipped certificate allows, besides a share of the memory
 
-# What one byte of the memory allows is 1 over these:
-TEXT_SHARE = 8  # characters of a gzipped certificate
+# The bytes of memory, divided by these, are the most:
+TEXT_SHARE = 8  # unpacked bytes of a gzipped certificate
 CHARACTER_SHARE = 12  # characters of the header or of one step
 VALUE_SHARE = 1024  # their JSON values
 OPEN_SHARE = 2  # bytes that are kept from step to step
-# Reading a number takes time in the square of its digits. A byte allows so much of that in one step:
+
+# Reading a number takes time in the square of its digits. Each byte of memory allows so much of that in one step:
 SQUARED_DIGITS = 64
 
 

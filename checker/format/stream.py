@@ -1,9 +1,11 @@
 """Reads a certificate a step at a time, however its JSON is laid out."""
 
 import json
+import math
 import re
 from collections.abc import Iterator
 from functools import cache
+from pathlib import Path
 from typing import Any, Protocol
 
 from pydantic import TypeAdapter, ValidationError
@@ -11,10 +13,21 @@ from pydantic import TypeAdapter, ValidationError
 from checker.errors import Rejected
 from checker.format.header import Header
 from checker.format.steps import Step
-from checker.limits import CHARACTER_SHARE, UNLIMITED, VALUE_SHARE, Allowance
+from checker.limits import CHARACTER_SHARE, PACKING, TEXT_SHARE, UNLIMITED, VALUE_SHARE, Allowance
+from checker.readers.files import open_binary
 
 CHUNK = 1 << 20
 SPACE = re.compile(r"[ \t\r\n]*")
+
+
+def require_no_bomb(path: Path, allowance: Allowance) -> None:
+    """Unpacking takes far less time than checking, so it is done once beforehand. A pipe cannot be read twice."""
+    if path.name.endswith(".gz") and path.is_file() and allowance.bytes < math.inf:
+        most = allowance.bytes / TEXT_SHARE + PACKING * path.stat().st_size
+        with open_binary(path) as stream:
+            while stream.read(CHUNK):
+                if stream.tell() > most:
+                    raise allowance.refusal(f"the file unpacks to over {most:,.0f} bytes")
 
 
 def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

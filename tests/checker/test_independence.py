@@ -37,7 +37,7 @@ def test_a_relu_proof_loads_only_the_rules_that_it_uses():
     script = "import sys; from checker.check import check_proof as c; print(c(sys.argv[1]).outcome, *sys.modules)"
     run = subprocess.run([sys.executable, "-c", script, "proofs/two_relus.cert.json"], cwd=ROOT, capture_output=True)
     outcome, *modules = run.stdout.decode().split()
-    unused = ("mpmath", *(f"checker.{name}" for name in ("curves", "selftest")))
+    unused = ("mpmath", *(f"checker.{name}" for name in ("curves", "float32", "selftest")))
     unused += tuple(f"checker.rules.{name}" for name in ("fold", "forms", "lemma", "cuts"))
     assert outcome == "proved" and [module for module in modules if module.startswith(unused)] == []
 
