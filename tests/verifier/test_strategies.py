@@ -14,7 +14,7 @@ from tests.robustness import convolutional_files, deep_files, few_inputs_files, 
 from tests.searches import rules
 from verifier import Options, Verdict, verify
 from verifier.device import Device
-from verifier.search import bounding, shaving, solver
+from verifier.search import bounding, effort, shaving, solver
 from verifier.search.strategy import Rooting, Strategy, giving_way
 from verifier.theory import root
 
@@ -76,17 +76,45 @@ def test_a_shaved_bound_that_is_false_costs_only_the_attempt(tmp_path, monkeypat
 
 
 @pytest.mark.parametrize(
-    ("gaps", "searched", "left", "expected"),
+    ("gaps", "searched", "forecast", "left", "expected"),
     [
-        ([1.0] * 9, 1.5, 100, True),
-        ([1.0] * 9, 0.2, 100, False),
-        ([1.0] * 8 + [0.3], 5, 100, False),
-        ([1.0] * 8 + [0.3], 13, 100, True),
-        ([1.0] * 8 + [0.3], 13, 5, False),
+        ([1.0] * 9, 0.2, 0, 100, True),
+        ([1.0] * 8 + [0.6], 1.5, 0, 100, True),
+        ([1.0] * 8 + [0.6], 0.2, 0, 100, False),
+        ([1.0] * 8 + [0.3], 5, 0.1, 100, False),
+        ([1.0] * 8 + [0.3], 13, 0, 100, True),
+        ([1.0] * 8 + [0.3], 13, 0, 5, False),
+        ([1.0] * 3, 0.1, 2, 100, True),
+        ([1.0] * 3, 0.1, 2, 5, False),
     ],
 )
-def test_an_attempt_gives_way_when_it_stagnates_or_the_next_is_affordable(gaps, searched, left, expected):
-    assert giving_way(Strategy(Rooting.FOLD, patience=12, root_steps=10), gaps, searched, left) is expected
+def test_an_attempt_gives_way_when_it_stagnates_or_the_next_is_affordable(gaps, searched, forecast, left, expected):
+    assert giving_way(Strategy(Rooting.FOLD, patience=12, root_steps=10), gaps, searched, forecast, left) is expected
+    assert not giving_way(Strategy(Rooting.FOLD, root_steps=10), gaps, searched, forecast, left)
+
+
+def test_the_forecast_grows_with_the_splits_that_a_gap_still_needs():
+    before = np.full(4, 11.0)
+    assert effort.forecast(before, before - 1) == 4 * 2**5
+    assert effort.forecast(before, np.array([10, 10, -1, -1])) == 2
+    assert effort.forecast(before, -before) == 0
+
+
+def test_shaving_gains_more_where_the_last_attempt_says_that_it_matters(tmp_path, monkeypatch):
+    files, gaps = deep_files(tmp_path, 0.21), []
+
+    def one_round(self, tree, root_seconds):
+        self.advance(tree)
+        gaps.append(tree.gaps[0])
+        return False
+
+    monkeypatch.setattr(solver.Solver, "search", one_round)
+    strategies = [Strategy(Rooting.FOLD, patience=1, root_steps=10, shave_splits=count) for count in (0, 6)]
+    monkeypatch.setattr(solver, "plan", lambda *_: iter(strategies))
+    for trust in 0, shaving.TRUST:
+        monkeypatch.setattr(shaving, "TRUST", trust)
+        verify(*files, options=Options(threads=1))
+    assert gaps[3] < 0.95 * gaps[1] < gaps[0] == gaps[2]
 
 
 def test_a_second_run_writes_the_same_certificate(tmp_path):

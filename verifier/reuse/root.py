@@ -24,7 +24,8 @@ from verifier.search.strategy import Strategy, free_inputs
 from verifier.theory.ascent import Parameters, ascend
 from verifier.theory.curves import chords
 from verifier.theory.dual import Boxes, Objective
-from verifier.theory.root import Unstable, two_sided
+from verifier.theory.network import two_sided
+from verifier.theory.root import Unstable
 
 NEGLIGIBLE = 1e-3  # of a layer's relaxation error, for that of its loose ReLUs
 

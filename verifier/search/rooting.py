@@ -12,16 +12,32 @@ from verifier.search.assistance import ON_NEURONS, in_attempt
 from verifier.search.run import Run
 from verifier.search.shaving import Shaver
 from verifier.search.strategy import Rooting, Strategy, free_inputs, other_activations
+from verifier.search.tree import Tree
 from verifier.theory import backward, root, unfolded
 from verifier.theory.floats import FloatGraph
 from verifier.theory.forward import sweep
+from verifier.theory.importance import efforts
 from verifier.theory.network import Network
 from verifier.theory.root import Folder, Root, Unstable
 
 
-def bound_root(
-    run: Run, strategy: Strategy, floats: FloatGraph, box: np.ndarray, groups: list[np.ndarray] | None
-) -> Root:
+class Lessons:
+    """What the attempts that gave way have found out for the next root."""
+
+    def __init__(self, variables: int) -> None:
+        self.groups: list[np.ndarray] | None = None  # of inputs, for tiles
+        self.effort = np.full((variables, 2), np.nan, np.float32)  # that each end deserves
+
+    def learn(self, tree: Tree) -> None:
+        network = tree.network.tiled()
+        self.groups = network.groups
+        if tree.pull is not None and len(network.layers) > 1:
+            low, high = map(network.device.array, tree.root)
+            self.effort[:] = np.nan  # the ReLUs that this root has settled have to be settled again
+            self.effort[network.variables[network.inputs :]] = efforts(network, low, high, tree.pull, tree.workers)
+
+
+def bound_root(run: Run, strategy: Strategy, floats: FloatGraph, box: np.ndarray, lessons: Lessons) -> Root:
     device, workers, problem = floats.device, run.workers, run.subject.problem
     low, high = (device.array(end[None]) for end in box)
     if strategy.rooting is Rooting.AT_EACH_NODE:
@@ -33,10 +49,10 @@ def bound_root(
             floats, low, high, strategy.root_steps if strategy.rooting is Rooting.BACKWARD else None, workers
         )
     free = free_inputs(problem)
-    inputs = Network(device, free, len(free), groups=groups)
+    inputs = Network(device, free, len(free), groups=lessons.groups)
     chosen = shavers(run, strategy)
     shaver = partial(in_turn, chosen) if chosen else None
-    return Folder(floats, inputs, strategy.root_steps, shaver, workers).fold(low, high)
+    return Folder(floats, inputs, strategy.root_steps, shaver, workers, lessons.effort).fold(low, high)
 
 
 def shavers(run: Run, strategy: Strategy) -> list[root.Shaver]:

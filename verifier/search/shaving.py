@@ -26,6 +26,7 @@ from verifier.theory.root import Unstable
 STEPS = 3  # of Adam, for a node
 ROUNDS = 16  # over which a search spreads its splits
 SPLITS_IN_A_ROUND = 96  # on a core
+TRUST = 0.8  # in the last attempt's view of which bounds matter: the rest of the splits are spread evenly
 SAFETY = 5e-4  # of a neuron's width, given away because a leaf that the checker rejects would cost the whole attempt
 LEAST_GAIN = 0.01  # of a neuron's width
 
@@ -64,7 +65,10 @@ class Shaver:
         network, device = neurons.network, neurons.network.device
         old, ends = host(neurons.ends), Ends(neurons, self.strategy.caution)
         # The end that is nearer to 0 does more to the relaxation, and may settle the phase.
-        splits = np.rint(2 * self.strategy.shave_splits * -old[:, ::-1].ravel() / ends.width).astype(int)
+        effort = 2 * -old[:, ::-1].ravel() / ends.width
+        if neurons.effort is not None:
+            effort += TRUST * np.nan_to_num(neurons.effort.ravel() - effort)
+        splits = np.rint(self.strategy.shave_splits * effort).astype(int)
         in_a_round = SPLITS_IN_A_ROUND if device.name == "cpu" else device.batch_entries() // (2 * network.size)
         size = min(ROUNDS * in_a_round, MAX_SHAVED, -(-int(splits.sum()) // self.workers.count))
         (wanted,) = splits.nonzero()

@@ -30,7 +30,7 @@ from verifier.reuse.witness import try_witness
 from verifier.search.assistance import assisted, close_by_solver, in_use
 from verifier.search.expand import UNBOUNDED
 from verifier.search.goals import Goal, Goals
-from verifier.search.rooting import bound_root
+from verifier.search.rooting import Lessons, bound_root
 from verifier.search.run import Run
 from verifier.search.scheduler import Scheduler
 from verifier.search.strategy import Rooting, Strategy, giving_way, plan, readable, root_cost
@@ -58,7 +58,7 @@ class Solver:
         self.attack = Attack(self.floats, self.goals, run.judge, run.clock, run.options.seed)
         self.too_close = ROUNDED if self.problem.graph.rounded else TOO_CLOSE
         self.plugins = Plugins.of(run.options)
-        self.groups: list[np.ndarray] | None = None  # of inputs, for tiles: one attempt finds them for the next
+        self.lessons = Lessons(int(self.problem.graph.starts[-1]))
 
     def solve(self) -> Proof:
         """Returns a proof that the checker has replayed, or raises Violated, Timeout or GiveUp."""
@@ -121,7 +121,7 @@ class Solver:
                 run.work.begin(number, tree.proof)
                 if self.search(tree, run.clock.elapsed() - start):
                     return self.certify(tree)
-                self.groups = tree.network.tiled().groups
+                self.lessons.learn(tree)
                 return None
             except exhaustion():
                 if not thin_out(run.workers) and self.device.xp is np:
@@ -141,7 +141,7 @@ class Solver:
 
     def plant(self, strategy: Strategy, proof: Proof) -> Tree:
         self.run.report("root")
-        root = bound_root(self.run, strategy, self.floats_on_device(), self.goals.hull, self.groups)
+        root = bound_root(self.run, strategy, self.floats_on_device(), self.goals.hull, self.lessons)
         graph = self.problem.graph
         for step in screening.steps_for(root, graph):
             proof.add(step)
@@ -174,8 +174,9 @@ class Solver:
             while tree.frontier:
                 self.advance(tree)
                 roots_left = self.run.clock.left() / root_seconds if root_seconds else math.inf
+                effort, forecast = max(tree.nodes - tree.cases, 0), min(tree.stride.forecasts)
                 if tree.frontier and giving_way(
-                    tree.strategy, tree.gaps, max(tree.nodes - tree.cases, 0) / tree.root_cost, roots_left
+                    tree.strategy, tree.gaps, effort / tree.root_cost, forecast / tree.root_cost, roots_left
                 ):
                     return False
         finally:

@@ -22,6 +22,8 @@ SMALL_DENSE = 4096  # variables of a dense network that is searched as it is
 GROWTH = 4  # roughly, of the root's cost from one attempt to the next
 SHAVE_SPLITS = 0, 6, 24, 96, 384, 1536, 6144
 PROBE = 8  # rounds, in which a search that is going to end has halved its gap
+STUCK = 0.75  # the share of the gap that is left after them, in a search that is not
+HOPELESS = 0.4  # roots: a tree has about 30 times the nodes that are forecast for one round
 SAMPLED_CASES = 32
 SMALL_SPARSE = 400  # variables, up to which dense rows cost little
 THIN = 8  # weights for each variable
@@ -70,12 +72,15 @@ def root_cost(strategy: Strategy, root: Root) -> float:
     return 40 + (variables + neurons * passes) / 12 + 0.8 * neurons * strategy.shave_splits
 
 
-def giving_way(strategy: Strategy, gaps: list[float], effort: float, roots_left: float) -> bool:
-    """Whether an attempt should make way for the next. Its effort, and the time left, are in units of its root's."""
-    if effort >= strategy.patience:
-        return not strategy.root_steps or roots_left > 2 * GROWTH  # the next root has to be checked too
-    stagnant = len(gaps) > PROBE and gaps[PROBE] > gaps[0] / 2
-    return stagnant and effort > 1 and strategy.patience < math.inf
+def giving_way(strategy: Strategy, gaps: list[float], effort: float, forecast: float, roots_left: float) -> bool:
+    """Whether an attempt should make way for the next. Its effort, the forecast and the time left are in roots."""
+    if strategy.patience == math.inf:
+        return False
+    left = gaps[PROBE] / gaps[0] if len(gaps) > PROBE and gaps[0] else 0
+    if (left > STUCK and effort > 0.1) or (left > 1 / 2 and effort > 1):
+        return True
+    affordable = not strategy.root_steps or roots_left > 2 * GROWTH  # the next root has to be checked too
+    return affordable and (effort >= strategy.patience or forecast > HOPELESS)
 
 
 def likely_last(strategy: Strategy, gaps: list[float]) -> bool:

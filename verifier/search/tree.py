@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from checker.arithmetic.arrays import host
+from checker.arithmetic.arrays import host, positive
 from checker.format.steps import Cases
 from checker.records import record
 from checker.tree.nodes import Nodes
@@ -15,6 +15,7 @@ from verifier.device import Device
 from verifier.memory import OUT_OF_MEMORY, exhaustion, thin_out
 from verifier.proof import lemmas
 from verifier.proof.writer import Proof
+from verifier.search.bounding import Bounded
 from verifier.search.effort import Stride
 from verifier.search.expand import Expansion, expand
 from verifier.search.frontier import Domains, Frontier
@@ -22,6 +23,7 @@ from verifier.search.goals import Goal, Goals
 from verifier.search.scheduler import Scheduler
 from verifier.search.strategy import PROBE, Rooting, Strategy
 from verifier.theory.ascent import LEAST_LOGIT
+from verifier.theory.importance import leaning
 from verifier.theory.network import Network
 
 BATCH_ENTRIES = 1 << 23  # the most of a batch's boxes, unless the device asks for more
@@ -51,6 +53,7 @@ class Tree:
         self.batch_size = self.fitting_batch()
         self.cases, self.root_cost = 0, 1.0  # the nodes that disjunctions have opened, and the root's cost in nodes
         self.stride = Stride()
+        self.pull: np.ndarray | None = None  # how the open bounds lean on each ReLU's chord
         self.scheduler: Scheduler | None = None
 
     def start(self, top: Goal, low: np.ndarray, high: np.ndarray) -> None:
@@ -217,9 +220,18 @@ class Tree:
             self.closed_share += expansion.closed_share
             for row in range(len(expansion.undecided)):
                 self.open_disjunction(expansion.undecided[row : row + 1])
+        if self.strategy.rooting is Rooting.FOLD and self.strategy.patience < np.inf:
+            for expansion in expansions:
+                self.note_pull(expansion.bounded)
         if scheduler:
             scheduler.review(domains, [expansion.bounded for expansion in expansions])
         return [expansion.leads for expansion in expansions]
+
+    def note_pull(self, bounded: Bounded) -> None:
+        """A node counts by its gap, over the size of its round."""
+        gap = self.network.device.xp.nan_to_num(positive(-bounded.bound.value))
+        pull = (gap / len(gap)) @ leaning(bounded.bound.met)
+        self.pull = host(pull) + (0 if self.pull is None else self.pull)
 
     def move_to(self, device: Device) -> None:
         self.network = self.network.to(device)

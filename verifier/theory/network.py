@@ -193,6 +193,14 @@ class Network:
         return replace(self, device=device, layers=layers, outputs=moved(self.outputs), rounded=rounded)
 
 
+def two_sided(device: Device, rows: Affine) -> Affine:
+    """Each row, then its negative, at the lower end of any slack."""
+    weight, bias = (device.xp.stack([a, -a], 1).reshape(-1, *a.shape[1:]) for a in (rows.weight, rows.bias))
+    if rows.slack is not None:
+        bias -= device.xp.stack([rows.slack] * 2, 1).reshape(-1)
+    return Affine(rows.sources, weight, bias)
+
+
 def within(span: slice, outer: slice) -> bool:
     return outer.start <= span.start and span.stop <= outer.stop
 

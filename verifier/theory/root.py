@@ -16,18 +16,18 @@ from checker.records import record
 from checker.statement.graph import Activation, Array
 from checker.workers import Workers, slices
 from verifier.clock import GiveUp
-from verifier.device import Device
 from verifier.theory.ascent import Parameters, ascend
 from verifier.theory.curves import chords
 from verifier.theory.dual import Boxes, Objective, evaluate
 from verifier.theory.floats import FloatGraph, places
-from verifier.theory.network import Affine, Network
+from verifier.theory.network import Affine, Network, two_sided
 from verifier.theory.passed import PassedSlack
 from verifier.theory.zonotope import CHUNK, Zonotope, along_axes, image, slack
 
 TOO_LARGE = "the fold would take too much memory"
 WIDE, LOOSE = 1024, 4  # a block with no ReLU is bounded if it is so wide, and its intervals so many times too wide
 LEAST_GAIN = 1e-3  # the share of a neuron's width that is worth a sum in the certificate
+LEAST_EFFORT = 0.15  # of the mean, for a bound whose slopes are worth optimising
 MAX_ENTRIES = 1 << 29  # of the generators in use, and a quarter as many of the folded rows
 ROUGHNESS = 4e-8  # the checker's sums lose about this share of a neuron's width for each variable that they pass
 
@@ -61,6 +61,7 @@ class Unstable:
     ends: Array  # [neurons, 2]
     rows: Affine  # for each end
     slopes: Array
+    effort: np.ndarray | None = None  # [neurons, 2], as a Folder's
 
 
 Shaver = Callable[[Unstable], tuple[Array, list[Part]]]
@@ -68,9 +69,19 @@ Shaver = Callable[[Unstable], tuple[Array, list[Part]]]
 
 class Folder:
     def __init__(
-        self, floats: FloatGraph, inputs: Network, steps: int, shaver: Shaver | None, workers: Workers
+        self,
+        floats: FloatGraph,
+        inputs: Network,
+        steps: int,
+        shaver: Shaver | None,
+        workers: Workers,
+        effort: np.ndarray,
     ) -> None:
-        """`inputs` is a network without layers. The graph's other inputs have to be fixed."""
+        """`inputs` is a network without layers. The graph's other inputs have to be fixed.
+
+        `effort` is what each end of each of the graph's variables deserves, where 1 is the mean and NaN is unknown.
+        """
+        self.effort = effort
         self.floats, self.network, self.steps, self.workers = floats, inputs, steps, workers
         self.device, self.places, self.shaver = floats.device, places(floats.graph), shaver
         self.claims: list[Claims | list[Part]] = []
@@ -160,7 +171,8 @@ class Folder:
         rows = self.rows(z, columns[unsettled], None if slack is None else slack[unsettled])
         sloped, slopes = old > xp.inf, None
         if self.network.layers and len(rows.bias):
-            values, slopes = self.optimised(rows, noise[unsettled])
+            idle = self.device.array(self.effort[start + host(columns[unsettled])] < LEAST_EFFORT)
+            values, slopes = self.optimised(rows, xp.where(idle, -xp.inf, 2 * noise[unsettled]))
             sloped[unsettled] = values > ends[unsettled]
             ends[unsettled] = xp.maximum(values, ends[unsettled])
         ends -= noise
@@ -187,6 +199,7 @@ class Folder:
                     ends[left],
                     both,
                     starts,
+                    self.effort[variables[host(left)]],
                 )
             )
             self.claims += [steps] if steps else []
@@ -214,30 +227,19 @@ class Folder:
         """How many rows a worker takes at a time."""
         return max(16, min(CHUNK // 2, -(-count // self.workers.count)))
 
-    def optimised(self, rows: Affine, noise: Array) -> tuple[Array, Array]:
-        """Ends [neurons, 2] by back-substitution, and their slopes."""
+    def optimised(self, rows: Affine, enough: Array) -> tuple[Array, Array]:
+        """Ends [neurons, 2] by back-substitution, and their slopes. An end that is high enough gets no more steps."""
         network, device, xp = self.network, self.device, self.device.xp
         boxes = Boxes.of(network, self.low, self.high)
         network.prepare()
 
         def bound(part: slice) -> tuple[Array, Array]:
-            objective, enough = (
-                Objective(two_sided(device, rows.select(part))),
-                xp.stack([noise[part, 0]] * 2, 1).reshape(-1),
-            )
-            start = device.floats(boxes.chord > 0.5) + device.zeros(len(enough), 1)
-            best = Parameters(start, device.zeros(len(enough), 0))
+            objective, aims = Objective(two_sided(device, rows.select(part))), enough[part].reshape(-1)
+            start = device.floats(boxes.chord > 0.5) + device.zeros(len(aims), 1)
+            best = Parameters(start, device.zeros(len(aims), 0))
             if self.steps:
-                best, _ = ascend(network, boxes, objective, best, self.steps, lambda _: 2 * enough)
+                best, _ = ascend(network, boxes, objective, best, self.steps, lambda _: aims)
             return evaluate(network, boxes, objective.goal(network, best.logits), best.neurons).value, best.neurons
 
         values, slopes = zip(*self.workers.map(bound, slices(len(rows.bias), self.share(len(rows.bias)))), strict=True)
         return xp.concatenate(values).reshape(-1, 2), xp.concatenate(slopes).reshape(len(rows.bias), 2, -1)
-
-
-def two_sided(device: Device, rows: Affine) -> Affine:
-    """Each row, then its negative, at the lower end of any slack."""
-    weight, bias = (device.xp.stack([a, -a], 1).reshape(-1, *a.shape[1:]) for a in (rows.weight, rows.bias))
-    if rows.slack is not None:
-        bias -= device.xp.stack([rows.slack] * 2, 1).reshape(-1)
-    return Affine(rows.sources, weight, bias)
