@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from checker.errors import InputError, Rejected
 from checker.format.header import ModelFile
 from checker.readers.files import read_bytes, sha256
+from checker.readers.model import inside
 
 CONVERTED = "only its line ends differ, as after Git has converted them; mark it -text in .gitattributes"
 
@@ -33,8 +34,11 @@ def blaming_line_ends(paths: Mapping[str, Path], recorded: Mapping[str, ModelFil
         yield
     except (InputError, Rejected):
         for name, path in paths.items():
-            weights = {path.parent / location: digest for location, digest in recorded[name].external_data.items()}
-            for file, digest in ({path: recorded[name].sha256} | weights).items():
+            files = {path: recorded[name].sha256}
+            for location, digest in recorded[name].external_data.items():
+                with suppress(InputError, ValueError):  # the certificate's locations must not lead out of the folder
+                    files[inside(path.parent.resolve(), location)] = digest
+            for file, digest in files.items():
                 if converted(file, digest):
                     raise InputError(f"{file} is damaged: {CONVERTED}") from None
         raise

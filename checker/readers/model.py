@@ -78,7 +78,7 @@ def load_external(proto: ModelProto, folder: Path) -> tuple[dict[str, str], int]
             if len(fields) != len(tensor.external_data) or fields.keys() - {"location", "offset", "length", "checksum"}:
                 raise InputError(f"the keys {[entry.key for entry in tensor.external_data]} are not supported")
             location = fields.get("location", "")
-            file = _inside(folder, location)
+            file = inside(folder, location)
             if file not in files:
                 content = read_bytes(file, MAX_BYTES - read)
                 files[file] = content, sha256(content)
@@ -97,7 +97,7 @@ def load_external(proto: ModelProto, folder: Path) -> tuple[dict[str, str], int]
     return hashes, read
 
 
-def _inside(folder: Path, location: str) -> Path:
+def inside(folder: Path, location: str) -> Path:
     """The file at a location, which must stay in the folder also when links are followed."""
     if not isinstance(location, str) or Path(location).is_absolute():  # protobuf gives bytes for broken UTF-8
         raise InputError(f"the location {location!r} is not a relative path")

@@ -1,9 +1,11 @@
 """Small files that ask for a great deal. Each is refused by name, or read, in a process that has 2 GB."""
 
 import gzip
+import hashlib
 import os
 import subprocess
 import sys
+from contextlib import nullcontext
 from functools import reduce
 from pathlib import Path
 
@@ -17,7 +19,9 @@ from checker.readers.model import read_model
 from checker.readers.vnnlib import parse_query
 from checker.statement.region import hull
 from checker.statement.ties import tied
+from tests.certificates import check_document, document
 from tests.models import Net, mlp, run_graph
+from tests.oracle import Instance
 from tests.queries import network, query
 
 CAPPED = """
@@ -146,3 +150,15 @@ def test_weights_are_never_unpacked(tmp_path):
     (tmp_path / "w.gz").write_bytes(gzip.compress((tmp_path / "w.gz").read_bytes()))
     with pytest.raises(InputError, match="compressed"):
         read_model(path)
+
+
+@pytest.mark.parametrize(("location", "looked_at"), [("w.data", True), ("../w.data", False), ("w\0", False)])
+def test_a_certificate_cannot_have_files_outside_the_folder_read(tmp_path, location, looked_at):
+    """Or the message on line ends would tell its author something of them."""
+    (folder := tmp_path / "model").mkdir()
+    for parent in tmp_path, folder:
+        (parent / "w.data").write_bytes(b"a\r\n")
+    certificate = document(*Instance([([[1]], [0])], [(0, 1)], (">=", [0, 1], 2)).write(folder), [])
+    certificate["header"]["models"][0]["external_data"] = {location: hashlib.sha256(b"a\n").hexdigest()}
+    with pytest.raises(InputError, match="line ends") if looked_at else nullcontext():
+        assert check_document(certificate).rule == "hash"

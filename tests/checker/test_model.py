@@ -144,6 +144,7 @@ BAD_NODES = [
     ("scalar", lambda net, x: net.op("Pad", 1.0, np.zeros(0, np.int64))),
     ("dilations", lambda net, x: net.op("ConvTranspose", x, ones(1, 1, 1, 1), dilations=[2**63 - 1, 1])),
     ("runtimes differ", lambda net, x: net.op("MaxPool", x, **SAME, dilations=[2, 2])),
+    ("3 entries", lambda net, x: net.op("Conv", ones(1, 1, 4), ones(1, 1, 1), strides=[4], auto_pad="SAME_UPPER")),
     ("removes more", lambda net, x: net.op("Pad", x, [0, 0, 0, -3, 0, 0, 0, 0])),
     ("ceil_mode=2", lambda net, x: net.op("MaxPool", x, kernel_shape=[1, 1], ceil_mode=2)),
     ("only padding", lambda net, x: net.op("MaxPool", x, kernel_shape=[1, 1], pads=[1, 0, 0, 0])),

@@ -33,7 +33,7 @@ from verifier.search.goals import Goal, Goals
 from verifier.search.rooting import Lessons, bound_root
 from verifier.search.run import Run
 from verifier.search.scheduler import Scheduler
-from verifier.search.strategy import Rooting, Strategy, giving_way, plan, readable, root_cost
+from verifier.search.strategy import Rooting, Strategy, giving_way, other_activations, plan, readable, root_cost
 from verifier.search.tree import Tree
 from verifier.theory.floats import FloatGraph
 from verifier.theory.network import Network
@@ -78,7 +78,13 @@ class Solver:
                 Theory(self.problem).root()
         if readable(self.problem.graph) and not in_use(run):
             return self.by_lp(Proof(run.subject, header, run.workers))
-        return self.by_search(header)
+        try:
+            return self.by_search(header)
+        except (GiveUp, Rejected):
+            with located("root", 0):
+                if other_activations(self.problem.graph) or Theory(self.problem).in_limbs:
+                    raise
+        return self.by_lp(Proof(run.subject, header, run.workers))  # only written steps can hold such numbers
 
     def by_search(self, header: Header) -> Proof:
         """Makes attempts with ever tighter roots, each until its search has taken long enough to repay the next."""

@@ -52,7 +52,12 @@ def sliding(node: Node, lengths: Shape, kernel: Sequence[int], ceil: bool = Fals
     for axis, after in declared:
         before = axis.before
         if mode.startswith("SAME"):
-            total = max((axis.length - 1) // axis.stride * axis.stride + axis.span - axis.length, 0)
+            unread = (axis.length - 1) % axis.stride + 1 - axis.span  # after the last window
+            if unread > (2 if mode == "SAME_UPPER" else 3):  # onnxruntime then shifts the windows toward the middle
+                raise InputError(
+                    f"auto_pad={mode} that leaves {unread} entries unread is not supported: runtimes differ"
+                )
+            total = max(-unread, 0)
             before = _before(total, mode)
             after = total - before
         room = before + axis.length + after - axis.span
