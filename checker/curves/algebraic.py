@@ -14,11 +14,17 @@ class Product(Shape):
     domain = -(2.0**64), 2.0**64
 
     def corners(self, n: Numbers, low: np.ndarray, high: np.ndarray) -> Corners:
-        z = np.array([(a[0], b[1]) for a in (low, high) for b in (low, high)])
-        return Corners(z, *n.times(z[:, 0], z[:, 1]))
+        """Of a box with short ends, so that every product here is exact."""
+        ends = n.shortened(low, high)
+        z = np.array([(a[0], b[1]) for a in ends for b in ends])
+        h = z[:, 0] * z[:, 1]
+        return Corners(z, h, h)
 
     def slopes(self, n: Numbers, corners: Corners) -> np.ndarray:
         return (corners.z[0] + corners.z[-1])[::-1] / 2
+
+    def least(self, n: Numbers, corners: Corners, slopes: np.ndarray, sign: int) -> np.ndarray:
+        return n.down(sign * corners.low, *(-slope * corners.z[:, k] for k, slope in enumerate(slopes))).min(0)
 
 
 class Sign(Shape):

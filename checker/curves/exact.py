@@ -119,6 +119,9 @@ class Exact:
     def outward(self, box: Interval) -> Pair:
         return self.of(box[0]), self.of(box[1])
 
+    def shortened(self, low: np.ndarray, high: np.ndarray) -> Pair:
+        return low, high
+
     def tensor(self, entries: np.ndarray, rounding: Rounding) -> Rational:
         ratios, common = [entry.as_integer_ratio() for entry in entries.flat], 1
         for bottom in {bottom for _, bottom in ratios}:

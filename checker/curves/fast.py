@@ -27,6 +27,11 @@ def head(z: np.ndarray) -> np.ndarray:
     return (z.view(np.int64) & ~TAIL).view(np.float64)
 
 
+def past(z: np.ndarray) -> np.ndarray:
+    """Away from 0, until it is short."""
+    return head((z.view(np.int64) + TAIL).view(np.float64))
+
+
 def odd_series(x: np.ndarray, sign: int) -> np.ndarray:
     """Near artanh or, with a sign of -1, arctan, for |x| up to 1/5. A library's would differ between machines."""
     square = sign * x * x
@@ -42,6 +47,9 @@ class Fast:
 
     def outward(self, box: Interval) -> Pair:
         return np.floor(self.of(box[0]) / GRID) * GRID, np.ceil(self.of(box[1]) / GRID) * GRID
+
+    def shortened(self, low: np.ndarray, high: np.ndarray) -> Pair:
+        return np.minimum(head(low), past(low)), np.maximum(head(high), past(high))
 
     def tensor(self, entries: np.ndarray, rounding: Rounding) -> Any:
         return Limbs().lift(entries)
@@ -59,8 +67,7 @@ class Fast:
         return total
 
     def excess(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        size = abs(np.minimum(self.down(b, -a), 0))
-        return head((size.view(np.int64) + TAIL).view(np.float64))
+        return past(abs(np.minimum(self.down(b, -a), 0)))
 
     def scaled(self, short: np.ndarray, z: np.ndarray) -> list[np.ndarray]:
         first = head(z)

@@ -1,6 +1,7 @@
 """What the shapes need of an arithmetic: operations entry by entry, each with a known direction.
 
-A shape may compare, pick, negate and double entries by itself. Any other result that it believes comes from here.
+A shape may compare, pick, negate and double entries by itself, and multiply two short ones.
+Any other result that it believes comes from here.
 """
 
 from typing import Any, Protocol
@@ -23,13 +24,16 @@ class Numbers(Protocol):
     def outward(self, box: Interval) -> Pair:
         """A box around this one, whose ends the other methods accept."""
 
+    def shortened(self, low: np.ndarray, high: np.ndarray) -> Pair:
+        """A box around this one, whose ends are short. Two short numbers have an exact product."""
+
     def tensor(self, entries: np.ndarray, rounding: Rounding) -> Any: ...
 
     def down(self, *terms: np.ndarray) -> np.ndarray:
         """A lower bound on the sum of at most 8 terms."""
 
     def excess(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """A short upper bound on a - b and on 0. Two short numbers have an exact product."""
+        """A short upper bound on a - b and on 0."""
 
     def scaled(self, short: np.ndarray, z: np.ndarray) -> list[np.ndarray]:
         """Terms whose sum is exactly the product."""

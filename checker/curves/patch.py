@@ -84,9 +84,8 @@ class Patch:
         return chunked(part, slopes.shape[1])[0]
 
     def shifted(self, least: np.ndarray, slopes: list[np.ndarray], origins: list[np.ndarray], image: Any) -> Any:
-        """From a lower bound on h - slopes * z to one on dh - slopes * dz."""
-        terms = [term for pair in zip(slopes, origins, strict=True) for term in self.n.scaled(*pair)]
-        return self.n.down(least, -image, *terms)
+        """From a lower bound on h - slopes * z to one on dh - slopes * dz. Slopes and origins are short."""
+        return self.n.down(least, -image, *(slope * origin for slope, origin in zip(slopes, origins, strict=True)))
 
     def gaps(self, origin: Tensor, image: Tensor) -> Interval:
         """Bounds on dh - slopes * dz at the default slopes, [nodes, variables]."""

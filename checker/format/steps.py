@@ -155,6 +155,7 @@ class PackedTighten(PackedSums):
 
     variables: Packed = Field(description="int32")
     sides: Packed = Field(description="uint8 [nodes, variables, 2]: 1 asks for the lower or the upper bound")
+    stop: Index = Field(default=0, description="Blocks up to this one are bounded by their boxes, and pass nothing on.")
 
 
 class PackedRefute(PackedSums):

@@ -126,7 +126,7 @@ def tighten(summer: Summer, step: PackedTighten, block: int, columns: np.ndarray
     if advised:
 
         def add(advice: Sloped) -> np.ndarray:
-            return view.bound_variables(block, advice.node, column[advice.sums], upper[advice.sums], advice)
+            return view.bound_variables(block, advice.node, column[advice.sums], upper[advice.sums], advice, step.stop)
 
         bounds = np.concatenate(summer.map(block, step, node, "tighten", add))
     else:  # at the chords' slopes a variable's two sums are each other's negatives, so one walk serves both
@@ -134,7 +134,8 @@ def tighten(summer: Summer, step: PackedTighten, block: int, columns: np.ndarray
         both_node, both_place = asked.nonzero()
 
         def add_both(advice: Sloped) -> np.ndarray:
-            return np.stack(view.enclose_variables(block, advice.node, columns[both_place[advice.sums]], advice), 1)
+            own = columns[both_place[advice.sums]]
+            return np.stack(view.enclose_variables(block, advice.node, own, advice, stop=step.stop), 1)
 
         bounds = np.concatenate(summer.map(block, step, both_node, "tighten", add_both))[sides[asked]]
     good = view.reaches(block)[node]

@@ -81,8 +81,13 @@ def widened(ints: Array, columns: Columns, width: int) -> Array:
     return whole
 
 
-def walk(system: System, frames: Sequence[Frame], head: Rows, y: Tensor, advice: Advice) -> Iterator[Visit]:
-    """Visits, last first, the blocks with a frame that have an offset, or that y * the head's rows reaches."""
+def walk(
+    system: System, frames: Sequence[Frame], head: Rows, y: Tensor, advice: Advice, stop: int = 0
+) -> Iterator[Visit]:
+    """Visits, last first, the blocks with a frame that have an offset, or that y * the head's rows reaches.
+
+    Up to `stop`, a block with neither curves nor offsets gets no multipliers, and so is bounded by its box.
+    """
     pending: dict[int, list[Tensor]] = defaultdict(list)
     weighed = set(advice.offset_blocks) - {0}
     alive = [None if block in weighed else frame.alive for block, frame in enumerate(frames)]
@@ -110,7 +115,10 @@ def walk(system: System, frames: Sequence[Frame], head: Rows, y: Tensor, advice:
         touched = nonzero(*(term.ints for term in terms)) if system.curved and is_wide(system, block) else None
         if curve is None:
             c, offsets, lost = system.arithmetic.multipliers(terms, offsets)
-            ints = advice.follow(block, c.ints, columns) if block else c.ints[:1, :1] * 0  # the inputs have no rows
+            if block <= stop and offsets is None:  # the inputs have no rows at all
+                yield Visit(block, columns, c, (c.ints if block else c.ints[:1, :1]) * 0, lost, touched)
+                continue
+            ints = advice.follow(block, c.ints, columns)
             visit = Visit(block, columns, c, ints if offsets is None else ints + offsets.ints, lost, touched)
         else:
             c, _, lost = system.arithmetic.multipliers(terms, None)

@@ -60,9 +60,10 @@ class View:
             least, most = np.where(good, least, -np.inf), np.where(good, most, np.inf)
         self.nodes.narrow(block, least, most)
 
-    def walk(self, block: int, head: Rows, y: Tensor, advice: Advice) -> Iterator[Visit]:
+    def walk(self, block: int, head: Rows, y: Tensor, advice: Advice, stop: int = 0) -> Iterator[Visit]:
         """Through the blocks before the given one."""
-        return walk(self.system, self.before(block)[:block], head, y.like(self.system.arithmetic.place(y.ints)), advice)
+        placed = y.like(self.system.arithmetic.place(y.ints))
+        return walk(self.system, self.before(block)[:block], head, placed, advice, stop)
 
     def bound(self, constant: Tensor, visits: Iterable[Visit], node: np.ndarray) -> Tensor:
         """A lower bound on constant + the sums that make these visits."""
@@ -80,11 +81,11 @@ class View:
         return one.like(y), low.like(low.ints[:, :1]).take(node).like(constant[:, None])
 
     def bound_variables(
-        self, block: int, node: np.ndarray, columns: np.ndarray, upper: np.ndarray, advice: Advice
+        self, block: int, node: np.ndarray, columns: np.ndarray, upper: np.ndarray, advice: Advice, stop: int = 0
     ) -> np.ndarray:
         """A lower or an upper bound on each of some variables of a block."""
         y, constant = self.own_rows(block, node, columns, upper)
-        value = self.bound(constant, self.walk(block, self.system.blocks[block], y, advice), node)
+        value = self.bound(constant, self.walk(block, self.system.blocks[block], y, advice, stop), node)
         return np.where(upper, -1, 1) * value.floor()[:, 0]
 
     def enclose_variables(
@@ -94,12 +95,13 @@ class View:
         columns: np.ndarray,
         advice: Advice,
         rest: Callable[[Visit], Visit] = replace,
+        stop: int = 0,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Both bounds from one walk, for advice that treats c and -c alike. Only the `rest` of each visit counts."""
         lower = np.zeros(len(node), bool)
         y, constant = self.own_rows(block, node, columns, lower)
         below, above = [constant], [self.own_rows(block, node, columns, ~lower)[1]]
-        for visit in map(rest, self.walk(block, self.system.blocks[block], y, advice)):
+        for visit in map(rest, self.walk(block, self.system.blocks[block], y, advice, stop)):
             below += least(visit, self.frames, node)
             above += least(-visit, self.frames, node)
         low, high = (floor_sum(self.system.arithmetic, terms).floor()[:, 0] for terms in (below, above))

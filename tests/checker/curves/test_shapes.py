@@ -146,8 +146,16 @@ def test_a_product_is_bounded_at_its_four_corners(a, b, slope_a, slope_b):
     slopes = short(slope_a), short(slope_b)
     values = [mp.mpf(x) * y - slopes[0] * mp.mpf(x) - slopes[1] * mp.mpf(y) for x in a for y in b]
     size = (1 + max(map(abs, (*a, *b, *slopes)))) ** 2
-    assert_encloses(gaps(patch_of(Limbs(), A.PRODUCT, a, b), *slopes), (min(values), max(values)), 1e-13 * size)
+    assert_encloses(gaps(patch_of(Limbs(), A.PRODUCT, a, b), *slopes), (min(values), max(values)), 2.0**-23 * size)
     assert_encloses(gaps(patch_of(Rationals(), A.PRODUCT, a, b), *slopes), (min(values), max(values)), 1e-300)
+
+
+@SEEDED
+@given(boxes, boxes)
+def test_a_products_range_holds_its_corners_though_their_ends_are_not_short(a, b):
+    low, high = (end.floor()[0, 0] for end in patch_of(Limbs(), A.PRODUCT, a, b).range())
+    values = [mp.mpf(x) * y for x in a for y in b]
+    assert_encloses((low, high), (min(values), max(values)), 2.0**-23 * max(map(abs, values)) + 2.0**-180)
 
 
 def test_a_products_default_slopes_are_the_middles():

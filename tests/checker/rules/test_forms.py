@@ -5,7 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from checker.maps.linear import Dense
 from checker.rules import packed
+from checker.statement.graph import Block, Graph, Term
 from tests.certificates import (
     TWINS,
     assert_proved,
@@ -53,6 +55,7 @@ NARROWED = {
     "an output's is ignored": (STABLE, at_root([0, 3])),
     "chords": (instance(TWINS, y(">=", "0.501")), at_root([0])),
     "a gap's generator": (SHARED_GAP, at_root([0, 1])),
+    "a range's, where no earlier one moves it": (SHARED_GAP, at_root([1])),
     "blocks in any order": (SHARED_GAP, at_root([1, 0])),
     "two nodes": (SHARED_GAP, at_halves([[0, 0], [1, 1]])),
     "after a fold": (SHARED_GAP, [fold(0, [0, 1, 2, 3, 4]), *at_root([0, 1])]),
@@ -64,7 +67,7 @@ NOT_NARROWED = {
     "no intervals": (STABLE, [batch([0], generators=pack([0]), stay=pack([0])), BY_BOX], 0, *LOOSE),
     "no further than the chords": (instance(TWINS, y(">=", "0.499")), at_root([0, 1, 2]), 0, *LOOSE),
     "a gap without one": (SHARED_GAP, at_root([0]), 0, *LOOSE),
-    "an input without one": (SHARED_GAP, at_root([1]), 0, *LOOSE),
+    "one of twins, which says nothing of the other": (SHARED_GAP, at_root([2]), 0, *LOOSE),
     "an unknown variable": (STABLE, at_root([4]), 0, "forms", "does not exist"),
     "a negative one": (STABLE, at_root([-1]), 0, "format", "out of range"),
     "a dropped one": (SHARED_GAP, [fold(0, [0, 4]), *at_root([0, 1])], 0, "forms", "folded away"),
@@ -86,7 +89,7 @@ def test_forms_reject(question, steps, node, rule, reason):
 
 def test_too_many_entries_are_rejected_before_any_is_made():
     wide = instance([(np.ones((1024, 1)).tolist(), [0] * 1024), (np.ones((1, 1024)).tolist(), [0])], y("<=", -1))
-    assert_rejected(check(wide, at_root(np.zeros(2**19 + 1))), 0, "forms", "entries")
+    assert_rejected(check(wide, at_root(np.zeros(2**19 + 1))), 0, "limit", "memory")
 
 
 def test_each_node_has_variables_of_its_own():
@@ -196,6 +199,22 @@ def test_a_generator_that_a_steep_neighbour_rounds_to_zero_is_paid_for():
     graph = chain(([[0], [0], [1], [1]], [2.0**24, 1, 0, 0], A.PRODUCT), ([[0, 1, 0, 0]], [0]))
     low, high = box_of(replayed(problem(graph, [(-1, 1)], ">=", 0), [swept([0], [0], precise=True)]), 0)
     assert low[-1] <= -1 and high[-1] >= 1
+
+
+def test_a_block_that_no_generator_moves_still_has_its_width():
+    """y = relu(a) + 3 b, where only a has a generator, and b has a block to itself."""
+    first, second = (Term(0, Dense(2, 1), np.array([row])) for row in ([1.0, 0], [0, 3.0]))
+    both = tuple(Term(source, Dense(1, 1), np.ones((1, 1))) for source in (1, 2))
+    blocks = (
+        ("X", 2, (), A.IDENTITY),
+        ("a", 1, (first,), A.RELU),
+        ("b", 1, (second,), A.IDENTITY),
+        ("Y", 1, both, A.IDENTITY),
+    )
+    graph = Graph(tuple(Block(name, size, terms, np.zeros(size), kind) for name, size, terms, kind in blocks))
+    low, high = box_of(replayed(problem(graph, [(-1, 1)] * 2, ">=", 0), [swept([0], [0])]), 0)
+    assert low[-1] <= -3 and high[-1] >= 4
+    assert high[-1] - low[-1] == pytest.approx(7, abs=1e-4)
 
 
 def test_a_node_outside_a_domain_does_not_spoil_its_batch():
