@@ -63,7 +63,13 @@ def root_steps(claims: list[Claims | list[Part]], generators: str | None = None)
             sloped = part.slopes and slopes(*part.slopes)
             variables, sides = pack(part.variables), pack(part.sides, "u1")
             tighten.append(
-                PackedTighten(variables=variables, sides=sides, slopes=sloped, tangents=packed_tangents(part.tangents))
+                PackedTighten(
+                    variables=variables,
+                    sides=sides,
+                    slopes=sloped,
+                    tangents=packed_tangents(part.tangents),
+                    stop=part.stop,
+                )
             )
         else:
             yield Batch(
@@ -106,6 +112,34 @@ def split(network: Network, nodes: Array, variables: Array, points: Array, child
     )
 
 
+def round_steps(
+    network: Network, bounded: Bounded, atoms: tuple[int, ...], splits: PackedSplit | None, stay: Array
+) -> list[Batch]:
+    """Under forms, an open node's bounds are not replayed: it is only split, or left as it is."""
+    if bounded.swept is None:
+        return [batch_step(network, bounded, atoms, splits, stay)]
+    ids, steps = host(bounded.domains.ids), []
+    if splits is not None:
+        parents = ids[unpack(splits.nodes, "<i4")]
+        in_order = splits.model_copy(update={"nodes": pack(np.arange(len(parents)))})
+        steps.append(Batch(rule="batch", nodes=pack(parents), split=in_order))
+    (leaves,) = network.device.xp.where(bounded.closed)
+    if len(leaves):
+        (places,) = network.device.xp.where(bounded.summed[leaves])
+        generators = bounded.swept.generators[:, host(leaves)]
+        steps.append(
+            Batch(
+                rule="batch",
+                nodes=pack(ids[host(leaves)]),
+                precise=bounded.strategy.precise,
+                intervals=True,
+                generators=pack(generators) if len(generators) else None,
+                refute=sums(network, bounded, atoms, leaves[places], places) if len(places) else None,
+            )
+        )
+    return steps
+
+
 def batch_step(
     network: Network, bounded: Bounded, atoms: tuple[int, ...], splits: PackedSplit | None, stay: Array
 ) -> Batch:
@@ -121,8 +155,7 @@ def batch_step(
         rule="batch",
         nodes=pack(bounded.domains.ids),
         precise=bounded.strategy.precise,
-        intervals=bool(bounded.tightened or bounded.swept) or bounded.strategy.clipping,
-        generators=pack(bounded.swept.generators) if bounded.swept and len(bounded.swept.generators) else None,
+        intervals=bool(bounded.tightened) or bounded.strategy.clipping,
         slopes=slopes(np.concatenate([variables[k] for k in passed]), np.concatenate(values, 1)) if passed else None,
         tighten=tighten,
         refute=refutation(network, bounded, atoms),
@@ -144,7 +177,7 @@ def sums(network: Network, bounded: Bounded, atoms: tuple[int, ...], nodes: Arra
         if network.layers[k].activation in LINEAR:
             lines = bound.planes.lines[k]
             values[:, span] = host(lines.c[nodes] * (lines.slope[nodes] - 1))
-    relus = np.flatnonzero(host(network.relu & (bound.met[nodes] != 0).any(0) if network.bent else network.relu))
+    relus = np.flatnonzero(host((bound.met[nodes] * bound.bend[nodes] != 0).any(0) if network.bent else network.relu))
     cuts = None
     if bound.priced is not None and (weights := host(bound.priced.weights[nodes])).any():
         used, values = weights.any(0), values + host(bound.shift[nodes])
@@ -157,6 +190,6 @@ def sums(network: Network, bounded: Bounded, atoms: tuple[int, ...], nodes: Arra
         cuts=cuts,
         clip=(bounded.strategy.retighten or bounded.strategy.clipping) and not bounded.closed[nodes].all(),
         slopes=slopes(hidden[relus], host(bound.slope[nodes])[:, relus]),
-        tangents=packed_tangents(tangents(network, bound, nodes)),
+        tangents=packed_tangents(tangents(network, bounded.boxes, bound, nodes)),
         offsets=offsets(sums, hidden[columns], values[sums, columns]) if len(sums) else None,
     )

@@ -1,9 +1,15 @@
 """The theory solver: bounds a batch of nodes, and says which are closed and by which sums."""
 
-from dataclasses import dataclass, replace
-from typing import cast
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
 
 from checker.arithmetic.arrays import dot
+from checker.records import record
 from checker.statement.graph import Array
 from verifier.search.frontier import Domains
 from verifier.search.strategy import Rooting, Strategy
@@ -11,20 +17,24 @@ from verifier.theory.ascent import Parameters, ascend
 from verifier.theory.clip import clip, narrow_first_layer
 from verifier.theory.cuts import Cuts, priced
 from verifier.theory.dual import Bound, Boxes, Objective, evaluate
-from verifier.theory.forward import Sweep, sweep
 from verifier.theory.hidden import Tightened, tighten
 from verifier.theory.network import Network
-from verifier.theory.unfolded import OperatorNetwork
+from verifier.theory.root import ROUGHNESS
+
+if TYPE_CHECKING:
+    from verifier.theory.forward import Sweep
+    from verifier.theory.unfolded import OperatorNetwork
 
 LIMB_NOISE = 2e-6  # of a coefficient times a width: room for the checker's roundings
 FLOAT_NOISE = 3e-7  # of a coefficient times a magnitude: room for our own
 CROSSING = 1e-4  # by how much, relative to their size, hidden bounds must cross for the checker's to cross too
 SLACK_SHARE = 0.1  # of what float32 costs a bound: a relaxation that loses less is not worth splitting
+NOISY_TERMS = 256  # beyond so many, our own roundings are taken to add up like random ones
 REVIVED_LOGIT = -3.0
 STALLED_PACE = 0.6  # scales Adam's rates for each round in which a node has not been split
 
 
-@dataclass(frozen=True)
+@record
 class Bounded:
     strategy: Strategy
     domains: Domains  # with narrowed boxes and better parameters
@@ -38,19 +48,46 @@ class Bounded:
     tightened: dict[int, Tightened]
     swept: Sweep | None
 
+    @property
+    def lasting(self) -> Domains:
+        """What an open node keeps. Forms are replayed only at leaves, so their bounds are not handed down."""
+        return replace(self.domains, low=self.swept.given[0], high=self.swept.given[1]) if self.swept else self.domains
+
 
 def narrowed(
     network: Network, domains: Domains, strategy: Strategy
 ) -> tuple[Domains, dict[int, Tightened], Sweep | None]:
     """With the hidden neurons bounded again, and what was done for that."""
-    domains = replace(domains, low=network.copy(domains.low), high=network.copy(domains.high))
     if network.bent or strategy.rooting is Rooting.FORWARD:
-        floats, domains = cast(OperatorNetwork, network).floats, replace(domains, neurons=network.copy(domains.neurons))
-        return domains, {}, sweep(floats, domains.low, domains.high, *strategy.generators)
+        from verifier.theory.forward import sweep  # a dense network of ReLUs never needs it
+
+        swept = sweep(cast("OperatorNetwork", network).floats, domains.low, domains.high, *strategy.generators)
+        return replace(domains, low=swept.low, high=swept.high, neurons=network.copy(domains.neurons)), {}, swept
+    domains = replace(domains, low=network.copy(domains.low), high=network.copy(domains.high))
     if strategy.retighten:
         return domains, tighten(network, domains.low, domains.high), None
     narrow_first_layer(network, domains.low, domains.high)
     return domains, {}, None
+
+
+def margins(network: Network, boxes: Boxes, low: Array, high: Array, caution: float) -> Callable[[Bound], Array]:
+    """How far above 0 a bound on these boxes has to be, for the checker to find it above 0 too."""
+    inputs, rough, own = network.inputs, LIMB_NOISE + network.roughness, FLOAT_NOISE
+    if network.bent:  # the checker then has second limbs, and a block loses by its own width alone
+        widths = np.array([layer.span.stop - layer.span.start for layer in network.layers])
+        rough = network.device.array(np.repeat(LIMB_NOISE + 2 * ROUGHNESS * widths, widths))
+        own *= min(1, NOISY_TERMS / network.size) ** 0.5
+    sizes, heights = (high - low)[:, inputs:], abs(high[:, inputs:])
+    for k, span in network.bent.items():
+        sizes[:, span], heights[:, span] = boxes.envelopes[k].size, boxes.envelopes[k].height
+    on_inputs = 2 * LIMB_NOISE * boxes.radius + FLOAT_NOISE * abs(boxes.centre)
+    on_neurons = rough * sizes + own * heights
+
+    def margin(bound: Bound) -> Array:
+        noise = dot(abs(bound.planes.on_inputs), on_inputs) + dot(abs(bound.met), on_neurons)
+        return caution * (noise + FLOAT_NOISE * abs(bound.planes.constant)) + 1e-30
+
+    return margin
 
 
 def revived(network: Network, objective: Objective, parameters: Parameters, nodes: Array) -> Parameters:
@@ -59,6 +96,31 @@ def revived(network: Network, objective: Objective, parameters: Parameters, node
         return parameters
     own, logits = (objective.columns < len(objective.functions.bias)) & nodes[:, None], parameters.logits
     return replace(parameters, logits=network.device.xp.where(own, logits.clip(min=REVIVED_LOGIT), logits))
+
+
+def raised(
+    network: Network,
+    boxes: Boxes,
+    objective: Objective,
+    domains: Domains,
+    steps: int,
+    margin: Callable[[Bound], Array],
+    cuts: Cuts | None,
+    swept: bool,
+) -> tuple[Parameters, Array]:
+    """Better parameters than the nodes' own, and the neurons' mean z."""
+    kept = boxes.unstable + abs(boxes.side)
+    for span in network.bent.values():
+        kept[:, span] = 1
+    start = Parameters(domains.neurons * kept, domains.logits)
+    if swept and steps < 2:  # too few to bring a parent's slopes to these boxes
+        start.neurons[...] += boxes.unstable * (network.device.floats(boxes.chord > 0.5) - start.neurons)
+    if swept:  # an atom that the parent's mix had dropped gets another chance
+        start = revived(network, objective, start, domains.stalls >= 0)
+    pace = STALLED_PACE ** network.device.floats(domains.stalls)[:, None]
+    best, mean_z = ascend(network, boxes, objective, start, steps, margin, pace, cuts)
+    # The best mix may hold only atoms that no split would tighten. Splits that tighten the others can still help.
+    return revived(network, objective, best, domains.stalls == 2), mean_z
 
 
 def bound_nodes(
@@ -78,23 +140,8 @@ def bound_nodes(
         domains, tightened, swept = narrowed(network, domains, strategy)
         low, high = domains.low, domains.high
     boxes = replace(Boxes.of(network, low, high), edge=edge)
-    on_inputs = 2 * LIMB_NOISE * boxes.radius + FLOAT_NOISE * abs(boxes.centre)
-    on_neurons = (LIMB_NOISE + network.roughness) * (high - low)[:, inputs:] + FLOAT_NOISE * abs(high[:, inputs:])
-    kept = boxes.unstable + abs(boxes.side)
-    for k, span in network.bent.items():
-        on_neurons[:, span], kept[:, span] = (LIMB_NOISE + network.roughness) * boxes.envelopes[k].size, 1
-
-    def margin(bound: Bound) -> Array:
-        noise = dot(abs(bound.planes.on_inputs), on_inputs) + dot(abs(bound.met), on_neurons)
-        return strategy.caution * (noise + FLOAT_NOISE * abs(bound.planes.constant)) + 1e-30
-
-    start = Parameters(domains.neurons * kept, domains.logits)
-    if swept:  # an atom that the parent's mix had dropped gets another chance
-        start = revived(network, objective, start, domains.stalls >= 0)
-    pace = STALLED_PACE ** device.floats(domains.stalls)[:, None]
-    best, mean_z = ascend(network, boxes, objective, start, steps, margin, pace, cuts)
-    # The best mix may hold only atoms that no split would tighten. Splits that tighten the others can still help.
-    best = revived(network, objective, best, domains.stalls == 2)
+    margin = margins(network, boxes, low, high, strategy.caution)
+    best, mean_z = raised(network, boxes, objective, domains, steps, margin, cuts, swept is not None)
     bound = evaluate(
         network, boxes, objective.goal(network, best.logits), best.neurons, priced(cuts, best.weights, boxes.unstable)
     )
@@ -103,9 +150,9 @@ def bound_nodes(
     if network.bent and strategy.caution == 1:  # with no LP to go to, a bound that has stopped rising is worth a try
         summed = summed | ((domains.stalls > 0) & (bound.value > -needed))
     closed = summed | (boxes.radius < 0).any(1)
-    if clipping or swept:
+    if (clipping or swept) and (low > high).any():
         closed = closed | (low - high > CROSSING * strategy.caution * (abs(low) + abs(high)) + 1e-20).any(1)
-    if clipping:
+    if clipping and not swept:
         summed = summed | clip(device, low[:, :inputs], high[:, :inputs], bound.planes.on_inputs, needed - bound.value)
     domains = replace(domains, neurons=best.neurons, logits=best.logits)
     needed = needed + SLACK_SHARE * bound.planes.loss

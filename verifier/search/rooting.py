@@ -85,4 +85,4 @@ def by_forms(floats: FloatGraph, low: Array, high: Array, strategy: Strategy) ->
     if strategy.retighten:
         return Root(network, low, high, None)
     swept = sweep(floats, low, high, network.inputs, strategy.root_errors)
-    return Root(network, low, high, [[record.root_sweep(swept)]])
+    return Root(network, swept.low, swept.high, [[record.root_sweep(swept)]])

@@ -18,6 +18,7 @@ from verifier.theory.root import Claims, Root
 READABLE_RELUS = 8  # a network with no more, and with few variables, gets a proof that is written out
 READABLE_VARIABLES = 40
 FEW_INPUTS = 12  # that can vary, for splitting them to pay
+FEWEST_INPUTS = 3  # likewise, for splitting nothing else
 SMALL_DENSE = 4096  # variables of a dense network that is searched as it is
 GROWTH = 4  # roughly, of the root's cost from one attempt to the next
 SHAVE_SPLITS = 0, 6, 24, 96, 384, 1536, 6144
@@ -121,8 +122,22 @@ def thin(graph: Graph) -> bool:
 def plan_on_operators(problem: Problem) -> Iterator[Strategy]:
     variables, varying = int(problem.graph.starts[-1]), varying_together(problem)
     if varying <= FEW_INPUTS:
-        generators = max(varying, 1), 4 if variables <= SMALL_SPARSE else 0
-        yield Strategy(Rooting.FORWARD, retighten=True, generators=generators, first_steps=8, steps=4)
+        # With so few inputs to split, more steps cost more than they save, unless there are atoms to mix or jumps.
+        single = all(len(case.atoms) + len(case.ors) <= 1 for case in problem.formula.cases)
+        plain = (
+            variables > SMALL_DENSE
+            and varying <= FEWEST_INPUTS
+            and single
+            and "integer" not in other_activations(problem.graph)
+        )
+        first_steps, steps = (1, 1) if plain else (8, 4)
+        yield Strategy(
+            Rooting.FORWARD,
+            retighten=True,
+            generators=(max(varying, 1), 4 if variables <= SMALL_SPARSE else 0),
+            first_steps=first_steps,
+            steps=steps,
+        )
         return
     if varying * variables <= COSTLY_FORMS:
         yield Strategy(Rooting.FORWARD, patience=1, root_errors=64, first_steps=20)

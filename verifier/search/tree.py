@@ -213,7 +213,8 @@ class Tree:
         for expansion in expansions:
             if scheduler:
                 scheduler.cite(expansion.bounded)
-            self.proof.add(expansion.step)
+            for step in expansion.steps:
+                self.proof.add(step)
             self.frontier.push(expansion.children)
             self.frontier.push(expansion.stalled)
             self.stuck += expansion.stuck

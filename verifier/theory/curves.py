@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from types import ModuleType
 
 import numpy as np
 
 from checker.arithmetic.arrays import negative, positive
+from checker.records import record
 from checker.statement.graph import Activation, Array
 
 LINEAR = Activation.IDENTITY, Activation.INTEGER
@@ -17,7 +17,7 @@ FAINTEST = -50  # the logarithm of the least slope that the attack is shown
 ERF_SERIES = 1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592  # Abramowitz and Stegun, 7.1.26
 
 
-@dataclass(frozen=True)
+@record
 class Curve:
     value: Callable[[ModuleType, Array], Array]
     derivative: Callable[[ModuleType, Array], Array]

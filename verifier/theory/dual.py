@@ -9,7 +9,7 @@ import numpy as np
 
 from checker.arithmetic.arrays import dot, host, take
 from checker.records import record
-from checker.statement.graph import Array
+from checker.statement.graph import Activation, Array
 from verifier.device import Device
 from verifier.theory.backsub import Planes, Relaxation, back_substitute
 from verifier.theory.curves import LINEAR, chords
@@ -153,12 +153,15 @@ def minimiser(network: Network, boxes: Boxes, bound: Bound) -> tuple[Array, Arra
     return x, *network.sweep(x, activate)
 
 
-def tangents(network: Network, bound: Bound, rows: Array) -> tuple[np.ndarray, np.ndarray] | None:
+def tangents(network: Network, boxes: Boxes, bound: Bound, rows: Array) -> tuple[np.ndarray, np.ndarray] | None:
     """The curves and products that some of these sums meet, and [sums, those] the slopes at which they pass."""
     variables, slopes = [], []
     for k, lines in sorted(bound.planes.lines.items()):
         if network.layers[k].activation not in LINEAR:
-            (met,) = network.device.xp.where((lines.c[rows] != 0).any(0))
+            used = lines.c[rows] != 0
+            if network.layers[k].activation is Activation.PRODUCT:  # with a fixed operand, all its planes are one
+                used &= take(boxes.envelopes[k].gap, rows) != 0
+            (met,) = network.device.xp.where(used.any(0))
             variables.append(network.variables[network.layers[k].span][host(met)])
             slopes.append(host(lines.slope[:, met][rows]))
     return (np.concatenate(variables), np.concatenate(slopes, 1)) if any(map(len, variables)) else None

@@ -6,11 +6,12 @@ is the same as a multiplier on the box's end: that is how a split is weighed.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from types import ModuleType
 from typing import Protocol, Self
 
 from checker.arithmetic.arrays import take
+from checker.records import record
 from checker.statement.graph import Activation, Array
 from verifier.theory.curves import CURVES, LINEAR, Curve, chords, halves, padded
 
@@ -19,7 +20,7 @@ CURLED = 0.25  # on a narrower box, over which the value also moves less, a curv
 NARROW = 1e-3  # relative to its distance from 0: a float32 chord of a narrower box is noise
 
 
-@dataclass(frozen=True)
+@record
 class Lines:
     """slope * z + lift is on the side of the activation that the sign of c asks for. A product sums two of these."""
 
@@ -30,7 +31,7 @@ class Lines:
     pivot: Array
 
 
-@dataclass(frozen=True)
+@record
 class Band:
     """Parallel lines at the checker's default slopes, and the range of the activated values."""
 
@@ -48,7 +49,11 @@ class Envelope(Protocol):
 
     @property
     def size(self) -> Array:
-        """Of the activated values, for an estimate of what rounding costs."""
+        """Of the ranges that the checker's roundings are charged on."""
+
+    @property
+    def height(self) -> Array:
+        """Of the activated values, which our own roundings grow with."""
 
     def select(self, index: Array) -> Self: ...
 
@@ -61,12 +66,13 @@ class Envelope(Protocol):
     def activate(self, xp: ModuleType, lines: Lines, z: Array) -> Array: ...
 
 
-@dataclass(frozen=True)
+@record
 class Elementwise:
     low: Array
     high: Array
     gap: Array
     size: Array
+    height: Array
 
     def select(self, index: Array) -> Self:
         arrays = (field.name for field in fields(self) if field.type == "Array")
@@ -83,7 +89,7 @@ class Elementwise:
         return lines.slope * z + lines.lift
 
 
-@dataclass(frozen=True)
+@record
 class Straight(Elementwise):
     """No activation, on variables that may be split."""
 
@@ -103,7 +109,7 @@ class Straight(Elementwise):
         return xp.where(lines.lever != 0, super().gradient(xp, lines, z), abs(lines.c) * self.excess(xp, z))
 
 
-@dataclass(frozen=True)
+@record
 class Curved(Elementwise):
     curve: Curve
     at_low: Array
@@ -125,7 +131,7 @@ class Curved(Elementwise):
         return Lines(c, slope, lift, abs(c) * xp.where(beyond, self.tilt, abs(sweep)), pivot)
 
 
-@dataclass(frozen=True)
+@record
 class Product(Elementwise):
     """McCormick's planes and their mixtures. The first operand's parameter steers the lower, the other's the upper."""
 
@@ -192,11 +198,11 @@ def band(xp: ModuleType, activation: Activation, low: Array, high: Array) -> Ban
 def envelope(xp: ModuleType, activation: Activation, low: Array, high: Array) -> Envelope:
     if activation in LINEAR:
         whole = activation is Activation.INTEGER
-        return Straight(low, high, (high - low) * whole, high - low, whole)
+        return Straight(low, high, (high - low) * whole, high - low, abs(high), whole)
     lines = band(xp, activation, low, high)
-    size = lines.high - lines.low + abs(lines.slope) * (high - low) + 0.2 * abs(lines.high)
+    size, height = lines.high - lines.low + abs(lines.slope) * (high - low), abs(lines.high)
     if activation is Activation.PRODUCT:
-        return Product(low, high, xp.concatenate([halves(lines.radius)[0]] * 2, 1), size)
+        return Product(low, high, xp.concatenate([halves(lines.radius)[0]] * 2, 1), size, height)
     curve, width = CURVES[activation], high - low
     at_low, at_high = curve.value(xp, low), curve.value(xp, high)
     first, last = curve.derivative(xp, low), curve.derivative(xp, high)
@@ -211,10 +217,10 @@ def envelope(xp: ModuleType, activation: Activation, low: Array, high: Array) ->
         lower_first, upper_first = xp.minimum(lower_first, first), xp.maximum(upper_first, first)
         lower_last, upper_last = xp.maximum(lower_last, last), xp.minimum(upper_last, last)
     slopes, tilt = (lower_first, lower_last, upper_first, upper_last), (lines.high - lines.low) / (width + 1e-30)
-    return Curved(low, high, 2 * lines.radius, size, curve, at_low, at_high, *slopes, tilt)
+    return Curved(low, high, 2 * lines.radius, size, height, curve, at_low, at_high, *slopes, tilt)
 
 
-@dataclass(frozen=True)
+@record
 class Bent:
     """A layer's relaxation, before the signs of the coefficients on it are known."""
 

@@ -5,12 +5,12 @@ back-substitution costs a backward pass for each neuron: the way to go when few 
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from checker.arithmetic.arrays import host
 from checker.readers.pruning import PARTIAL
+from checker.records import record
 from checker.statement.graph import Activation, Array
 from verifier.device import Device
 from verifier.theory.curves import CURVES, LINEAR, halves
@@ -22,7 +22,7 @@ CROSSING = 1e-4  # of the largest value in a block
 ROUNDING = 2e-6  # of a generator's largest entry: what the checker loses on each variable of a block
 
 
-@dataclass(frozen=True)
+@record
 class Forms:
     """One block's values at each node: within `rest` of centre + sum(t[g] * generator g), and within a box."""
 
@@ -35,10 +35,13 @@ class Forms:
         return self.rows.reshape(-1, *self.rest.shape)
 
 
-@dataclass(frozen=True)
+@record
 class Sweep:
     """What a forward pass did."""
 
+    given: tuple[Array, Array]  # the boxes that it started from
+    low: Array  # and those that it found
+    high: Array
     generators: np.ndarray  # [generators, nodes]: the variable of each, the inputs first
     inputs: Array  # [generators, nodes]: those that are inputs
     spreads: dict[int, Array]  # for each nonlinear block, [inputs, nodes, width]: how far each of those moves its z
@@ -46,8 +49,10 @@ class Sweep:
 
 
 def sweep(floats: FloatGraph, low: Array, high: Array, inputs: int, errors: int) -> Sweep:
-    """Narrows the boxes in place. So many of the widest inputs get generators, and of each block's largest errors."""
+    """So many of the widest inputs get generators, and of each block's largest errors."""
     device, starts, xp = floats.device, floats.graph.starts.tolist(), floats.device.xp
+    given, (low, high) = (low, high), (device.empty(*low.shape[::-1]).T for _ in range(2))
+    low[...], high[...] = given  # each block is now one run of memory
     x_low, x_high = low[:, : starts[1]], high[:, : starts[1]]
     forms, varied = with_generators(
         device, Forms((x_low + x_high) / 2, x_low * 0, x_low, x_high), (x_high - x_low) / 2, 0, inputs
@@ -77,7 +82,7 @@ def sweep(floats: FloatGraph, low: Array, high: Array, inputs: int, errors: int)
             live[k], chosen = with_generators(device, *activated(device, block.activation, live[k]), count, errors)
             named.append(starts[k] + host(chosen))
             count += len(chosen)
-    return Sweep(np.concatenate(named), varied, spreads, undefined)
+    return Sweep(given, low, high, np.concatenate(named), varied, spreads, undefined)
 
 
 def outside(activation: Activation, centre: Array, radius: Array, by_inputs: Array) -> Array:

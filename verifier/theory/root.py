@@ -40,6 +40,7 @@ class Claims:
     sides: np.ndarray  # [variables, 2]
     slopes: tuple[np.ndarray, np.ndarray] | None = None  # variables, and [sums, those]; by default the chords'
     tangents: tuple[np.ndarray, np.ndarray] | None = None  # likewise, for curves and products
+    stop: int = 0  # the block at whose box the sums end
 
 
 @record
