@@ -18,6 +18,7 @@ STEP_SIZES = np.geomspace(0.3, 0.004, 25, dtype=np.float32)  # as shares of the 
 WORK = 2e7  # multiplications in one step
 STARTS = 4, 256  # the fewest and the most
 SAMPLES = 8  # for each start
+BRIEF_STEPS, FAR = 4, 0.25  # descents that succeed are within 0.1 by then
 SIGN_ROUNDS = 6  # more, where the gradient is only a guess, and the bounds give no better leads
 EARLY_SHARE, EARLY, LATE_SHARE = 0.1, 3.0, 0.03  # of the search's time: in its first seconds, and then
 
@@ -41,10 +42,10 @@ class Attack:
     def open(self, top: Goal, inhabitant: np.ndarray) -> None:
         """The attack before the search. Its points also serve to compare the graph with onnxruntime."""
         self.judge.compare(inhabitant, top.cases)
-        found = self.everywhere(top)
-        if any(block.activation is Activation.SIGN for block in self.floats.blocks):
-            for _ in range(SIGN_ROUNDS):
-                self.everywhere(top)
+        guessing = any(block.activation is Activation.SIGN for block in self.floats.blocks)
+        found = self.everywhere(top, brief=not guessing)
+        for _ in range(SIGN_ROUNDS * guessing):
+            self.everywhere(top)
         for x, goal in found[:1] + found[1:][-1:]:
             self.judge.compare(x, goal.cases)
 
@@ -80,7 +81,7 @@ class Attack:
             else:
                 yield found
 
-    def everywhere(self, goal: Goal) -> list[tuple[np.ndarray, Goal]]:
+    def everywhere(self, goal: Goal, brief: bool = False) -> list[tuple[np.ndarray, Goal]]:
         """Descends from random points of a goal's region, some of them on its faces and corners."""
         goals = [*itertools.islice(self.complete(goal), GOALS)]
         boxes = np.array([self.goals.box(goal) for goal in goals], np.float32)
@@ -94,12 +95,15 @@ class Attack:
             self.random.choice(np.array([1, 1.2, 4], "f"), (len(which), 1)),
         )
         x = low + (high - low) * np.clip((self.random.random(low.shape, np.float32) - 0.5) * spread + 0.5, 0, 1)
-        return self.descend(np.array([self.goals.number(goal) for goal in goals])[which], low, high, x)
+        return self.descend(np.array([self.goals.number(goal) for goal in goals])[which], low, high, x, brief)
 
     def descend(
-        self, numbers: np.ndarray, low: np.ndarray, high: np.ndarray, x: np.ndarray
+        self, numbers: np.ndarray, low: np.ndarray, high: np.ndarray, x: np.ndarray, brief: bool = False
     ) -> list[tuple[np.ndarray, Goal]]:
-        """From the best of these points, each with its goal and box. Returns where they got, the best first."""
+        """From the best of these points, each with its goal and box. Returns where they got, the best first.
+
+        A brief descent stops when it is far from a violation, beside how far it has come from a typical point.
+        """
         start, (atoms, columns) = time.perf_counter(), self.goals.columns(numbers)
         on_x, on_y, constant = self.goals.matrices(atoms)
         on_x, on_y = (np.vstack([matrix, np.zeros((1, matrix.shape[1]), np.float32)]) for matrix in (on_x, on_y))
@@ -114,6 +118,10 @@ class Attack:
             best[better], lowest[better] = x[better], worst[better]
             if step and lowest.min() < 0:  # never at once: a step gives a margin that survives rounding
                 break
+            if not step:
+                typical = np.sort(worst)[len(worst) // 2]
+            if brief and step >= BRIEF_STEPS and lowest.min() > FAR * (typical - lowest.min()):
+                break
             if len(x) > self.starts:
                 kept = fairly_best(lowest, numbers, self.starts if step else max(self.starts, len(set(numbers))))
                 x, low, high, best, lowest = x[kept], low[kept], high[kept], best[kept], lowest[kept]
@@ -123,7 +131,7 @@ class Attack:
         order = np.argsort(lowest)
         for row in order[:2][lowest[order[:2]] <= 0]:
             self.judge.guess(best[row], self.goals.table[numbers[row]].cases)
-        self.spent += time.perf_counter() - start
+        self.spent += (time.perf_counter() - start) * len(STEP_SIZES) / (step + 1)  # so the next is due no sooner
         return [(best[row], self.goals.table[numbers[row]]) for row in order]
 
 

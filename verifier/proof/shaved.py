@@ -67,7 +67,7 @@ class Heads:
 def chunk_steps(
     neurons: Unstable, bounds: np.ndarray, claimed: np.ndarray, forest: Forest, needed: np.ndarray, first_id: int
 ) -> list[Part]:
-    """A shave, then a step for each level."""
+    """A shave, then the steps of each level."""
     network, (level,) = neurons.network, np.isfinite(needed).nonzero()
     if not len(level):
         return []
@@ -91,12 +91,12 @@ def level_steps(network: Network, forest: Forest, needed: np.ndarray, ids: np.nd
     slopes, offsets = np.concatenate(forest.slopes), np.concatenate(forest.offsets)
     while len(level):
         closes = forest.value[level] >= needed[forest.search[level]]
-        leaves, parents, refute, split = level[closes], level[~closes], None, None
+        leaves, parents = level[closes], level[~closes]
         children = np.stack([forest.child[parents], forest.child[parents] + 1], 1).ravel()
         if len(leaves):
             (sums, columns), (own,) = offsets[leaves].nonzero(), heads.signs[leaves].nonzero()
             refute = PackedRefute(
-                nodes=pack(np.flatnonzero(closes)),
+                nodes=pack(np.arange(len(leaves))),
                 atoms=pack(np.array(heads.atoms)),
                 multipliers=pack(heads.multipliers[leaves], "<f4"),
                 slopes=record.slopes(hidden, slopes[leaves] / np.float32(SLOPE_ONE)),
@@ -106,10 +106,11 @@ def level_steps(network: Network, forest: Forest, needed: np.ndarray, ids: np.nd
                     np.append(offsets[leaves[sums], columns], heads.signs[leaves[own]]),
                 ),
             )
-        if len(parents):
-            places, points = np.flatnonzero(~closes), np.zeros(len(parents))
+            yield Batch(rule="batch", nodes=pack(ids[leaves]), refute=refute)
+        if len(parents):  # in a step of their own, since the checker frames every node of a step that has sums
+            places, points = np.arange(len(parents)), np.zeros(len(parents))
             split = record.split(network, places, forest.variable[parents], points, ids[children])
-        yield Batch(rule="batch", nodes=pack(ids[level]), refute=refute, split=split)
+            yield Batch(rule="batch", nodes=pack(ids[parents]), split=split)
         level = children
 
 
