@@ -19,6 +19,7 @@ from checker.statement.graph import Activation, Block, Linear, Term
 MAX_AXES = 24  # NumPy's broadcasting stops at 32, and some operators add a few on the way
 MAX_ENTRIES = 2**22  # of one tensor, unless the file stores it
 MAX_TOTAL_ENTRIES = 2**26  # of all that lowering computes; each byte of the model's files allows one more
+LEAST_COST, KEY_COST = 64, 16  # in entries: of an operation, however small, and of remembering a unit
 MAX_TERMS = 64  # a longer sum becomes a block, or else every further operator would go through all of it
 
 Shape = tuple[int, ...]
@@ -68,23 +69,18 @@ class Builder:
         self._rows = Rows()
 
     def spend(self, cost: int) -> None:
-        self._allowance -= cost
+        self._allowance -= max(cost, LEAST_COST)
         if self._allowance < 0:
             raise InputError(f"the model's tensors exceed the limit of {MAX_TOTAL_ENTRIES:,} computed entries in all")
 
     def rows(self, x: Tensor) -> list[bytes] | None:
         return self._rows.of(x.terms, x.bias)
 
-    def values(self, block: int, dtype: np.dtype) -> Tensor:
-        """The activated values of a block."""
-        size = self.blocks[block].size
-        return Tensor(dtype, np.zeros(size), (Term(block, Scale(size), np.ones(size)),))
-
     def activated(self, x: Tensor, activation: Activation) -> Tensor:
         """Makes x a block."""
         self.spend(entries(x.shape))
         self.blocks.append(Block(x.name or self.label, x.size, x.terms, constants.reshaped(x.bias, [-1]), activation))
-        return self.values(len(self.blocks) - 1, x.dtype).reshaped(x.shape)
+        return Tensor(x.dtype, np.zeros(x.shape), (Term(len(self.blocks) - 1, Scale(x.size), np.ones(x.size)),))
 
     def units(self, x: Tensor, activation: Activation, keys: Sequence[Hashable]) -> Tensor:
         """The flat values of x as a block, which is left with the units whose keys no earlier unit has had.
@@ -97,6 +93,7 @@ class Builder:
             if key not in known:
                 fresh.setdefault(key, position)
         if fresh:
+            self.spend(KEY_COST * len(fresh))
             index = np.arange(x.size).reshape(-1, len(keys))[:, list(fresh.values())]
             self.activated(replace(self.picked(x, index), name=x.name), activation)
             known.update(zip(fresh, count((len(self.blocks) - 1) * MAX_ENTRIES)))

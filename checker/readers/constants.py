@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from checker.arithmetic.rational import Constant, Rational, rearranged
+from checker.arithmetic.rational import Constant, Ratio, Rational, rearranged
 from checker.errors import InputError
 from checker.maps.linear import AxisProduct
 from checker.statement.graph import Linear
@@ -140,6 +140,14 @@ def evaluate(linear: Linear, weights: Constant, vector: Constant) -> Constant:
         raise InputError(f"folding its constants takes more than the limit of {MAX_PRODUCTS:,} products")
     matrix, operand = _exact([weights, vector], max(size(weights), linear.inputs, linear.outputs))
     return simplest(matrix.product(operand, linear.apply(matrix.ints, operand.ints[None])[0]))
+
+
+def of_ratios(ratios: Sequence[Ratio]) -> Rational:
+    common = 1
+    for bottom in {bottom for _, bottom in ratios}:
+        common = math.lcm(common, bottom)
+        _afford(len(ratios), common.bit_length())
+    return Rational.of_ratios(ratios)
 
 
 def simplest(value: Rational) -> Constant:

@@ -11,13 +11,14 @@ from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto
 
 from checker.errors import InputError
 from checker.readers.builder import Builder, Tensor, entries
+from checker.readers.compose import sparse
 from checker.readers.constants import surcharge
 from checker.readers.node import Node, Operator, element_type, stored
 from checker.readers.operators import OPERATORS
 from checker.readers.pruning import pruned
-from checker.statement.graph import Activation, Graph
+from checker.statement.graph import Activation, Graph, Term
 
-MAX_NAMES = 2**17  # of inputs and outputs, counted at every node
+MAX_NAMES = 2**17  # of the inputs and outputs of the graph and of every node
 OPSETS = range(8, 30)
 FLOATS = (TensorProto.FLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE)
 STANDARD_DOMAINS = ("", "ai.onnx")
@@ -74,7 +75,9 @@ class Lowering:
     def step(self, proto: NodeProto, tensors: dict[str, Tensor], readers: Counter[str]) -> None:
         """Adds the node's results to the tensors."""
         operator_of(proto)
-        results = self.results(proto, [tensors[source] if source else None for source in proto.input])
+        operands = [tensors[source] if source else None for source in proto.input]
+        self.build.spend(len(proto.output) * sum(x.size for x in operands if x) // 8)  # even to pick one entry
+        results = self.results(proto, operands)
         for name, result in zip(proto.output, results, strict=False):
             entries([1] * len(result.shape))
             exact = result.bias, *(term.weights for term in result.terms if term.error is None)
@@ -104,13 +107,13 @@ def lower(
     if not inputs or not names:
         raise InputError("the graph needs at least one input and one output")
 
-    sizes = [entries(declared.shape) for declared in inputs]
+    sizes = [entries(port.shape) for port in inputs]
     lowering = meaning(entries([sum(sizes)]), stored_bytes, opset)
     build = lowering.build
     tensors: dict[str, Tensor] = {}
-    for declared, size, end in zip(inputs, sizes, np.cumsum(sizes), strict=True):
-        part = build.picked(build.values(0, declared.dtype), np.arange(end - size, end).reshape(declared.shape))
-        tensors[declared.name] = replace(part, name=declared.name)
+    for port, size, end in zip(inputs, sizes, np.cumsum(sizes), strict=True):
+        part = sparse(build.blocks[0].size, size, np.arange(end - size, end), np.arange(size))
+        tensors[port.name] = Tensor(port.dtype, np.zeros(port.shape), (Term(0, part, np.ones(size)),), port.name)
     for initializer in graph.initializer:
         if initializer.name in readers:
             with at(f"initializer {initializer.name}"):
@@ -188,8 +191,8 @@ def check_names(graph: GraphProto) -> None:
     """Every tensor is defined once, and before it is read. That also rules out cycles."""
     if graph.sparse_initializer:
         raise InputError("sparse initializers are not supported")
-    if len(graph.node) > MAX_NAMES or sum(len(node.input) + len(node.output) for node in graph.node) > MAX_NAMES:
-        raise InputError(f"its nodes exceed the limit of {MAX_NAMES:,} inputs and outputs in all")
+    if len(graph.node) > MAX_NAMES or sum(len(p.input) + len(p.output) for p in (graph, *graph.node)) > MAX_NAMES:
+        raise InputError(f"the graph and its nodes exceed the limit of {MAX_NAMES:,} inputs and outputs in all")
     defined: set[str] = set()
 
     def define(names: Sequence[str]) -> None:

@@ -5,8 +5,9 @@ from decimal import Decimal
 
 import numpy as np
 
-from checker.arithmetic.rational import Ratio, Rational
+from checker.arithmetic.rational import Ratio
 from checker.maps.linear import Sparse
+from checker.readers.constants import of_ratios
 from checker.readers.networks import Network
 from checker.statement.formula import Ties
 from checker.statement.graph import Block, Graph, Term
@@ -33,8 +34,8 @@ def joined(networks: tuple[Network, ...], graphs: list[Graph], ties: Ties) -> Gr
         for block, listed in sorted(entries.items()):
             sources, targets, ratios = zip(*listed, strict=True)
             linear = Sparse(blocks[block].size, len(indices), np.array(sources), np.array(targets))
-            terms.append(Term(block, linear, Rational.of_ratios(ratios)))
-        return Block(name, len(indices), tuple(terms), Rational.of_ratios(bias))
+            terms.append(Term(block, linear, of_ratios(ratios)))
+        return Block(name, len(indices), tuple(terms), of_ratios(bias))
 
     for network, graph in ((networks[k], graphs[k]) for k in ties.order):
         first = len(blocks)

@@ -17,6 +17,7 @@ from checker.errors import InputError
 from checker.readers import vnnlib
 from checker.readers.model import read_model
 from checker.readers.vnnlib import parse_query
+from checker.statement.problem import read_problem
 from checker.statement.region import hull
 from checker.statement.ties import tied
 from tests.certificates import check_document, document
@@ -57,6 +58,8 @@ def repeated(net, x, count, kind, *operands):
 
 MODELS = {
     "relus": ("entries in all", lambda net: repeated(net, net.input(WIDE), 40, "Relu")),
+    "units": ("entries in all", lambda net: repeated(net, net.input(2**15), 3000, "Sigmoid")),
+    "parts": ("entries in all", lambda net: net.op("Sum", *net.several(2**12, "Split", net.input(WIDE)))),
     "sums": ("entries in all", lambda net: repeated(net, net.input(WIDE), 200, "Add", [1.0])),
     "transposes": ("entries in all", lambda net: repeated(net, net.input(2**10, 2**12), 40, "Transpose")),
     "thirds": ("entries in all", lambda net: repeated(net, net.op("Expand", 1.0, [2**19]), 200, "Div", [3.0])),
@@ -131,6 +134,20 @@ def test_a_chain_of_equalities_stays_linear():
     assert [len(value.coefficients) for value in ties.values.values()] == [2] * 2000
     assert (ties.values[2000].constant, formula.atoms) == (1999, [])
     assert hull(formula) == ([0] * 2001, [1] + [0] * 2000)
+
+
+def test_ties_with_many_denominators_are_refused(tmp_path):
+    """Their common multiple would be in every weight."""
+    net, size = Net(), 1000
+    net.op("Relu", net.input(size))
+    networks = [
+        network("a", {"P": (size,)}, {"U": (size,)}),
+        network("b", {"Q": (size,)}, {"V": (size,)}, "(equal-to a)"),
+    ]
+    ties = [f"(== (* {10**300 + k} Q[{k}]) P[{k}])" for k in range(size)]
+    (tmp_path / "q.vnnlib").write_text(query(networks, [*ties, *(f"(<= 0 P[{k}] 1)" for k in range(size))]))
+    with pytest.raises(InputError, match="exact constant"):
+        read_problem(net.save(tmp_path / "m.onnx"), tmp_path / "q.vnnlib")
 
 
 @pytest.mark.parametrize("kind", ["Sum", "Concat"])
