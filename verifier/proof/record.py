@@ -115,28 +115,29 @@ def split(network: Network, nodes: Array, variables: Array, points: Array, child
 def round_steps(
     network: Network, bounded: Bounded, atoms: tuple[int, ...], splits: PackedSplit | None, stay: Array
 ) -> list[Batch]:
-    """Under forms, an open node's bounds are not replayed: it is only split, or left as it is."""
+    """Under forms, a node that is neither closed nor clipped is only split, or left as it is."""
     if bounded.swept is None:
         return [batch_step(network, bounded, atoms, splits, stay)]
-    ids, steps = host(bounded.domains.ids), []
+    xp, ids, steps = network.device.xp, host(bounded.domains.ids), []
+    (nodes,) = xp.where(bounded.closed | bounded.summed)
+    if len(nodes):
+        (places,), (clipped,) = xp.where(bounded.summed[nodes]), xp.where(~bounded.closed[nodes])
+        generators = bounded.swept.generators[:, host(nodes)]
+        steps.append(
+            Batch(
+                rule="batch",
+                nodes=pack(ids[host(nodes)]),
+                precise=bounded.strategy.precise,
+                intervals=True,
+                generators=pack(generators) if len(generators) else None,
+                refute=sums(network, bounded, atoms, nodes[places], places) if len(places) else None,
+                stay=pack(clipped) if len(clipped) else None,
+            )
+        )
     if splits is not None:
         parents = ids[unpack(splits.nodes, "<i4")]
         in_order = splits.model_copy(update={"nodes": pack(np.arange(len(parents)))})
         steps.append(Batch(rule="batch", nodes=pack(parents), split=in_order))
-    (leaves,) = network.device.xp.where(bounded.closed)
-    if len(leaves):
-        (places,) = network.device.xp.where(bounded.summed[leaves])
-        generators = bounded.swept.generators[:, host(leaves)]
-        steps.append(
-            Batch(
-                rule="batch",
-                nodes=pack(ids[host(leaves)]),
-                precise=bounded.strategy.precise,
-                intervals=True,
-                generators=pack(generators) if len(generators) else None,
-                refute=sums(network, bounded, atoms, leaves[places], places) if len(places) else None,
-            )
-        )
     return steps
 
 

@@ -20,7 +20,7 @@ STEPS = Activation.SIGN, Activation.FLOOR  # their jumps are split at the intege
 def split_by_blame(network: OperatorNetwork, bounded: Bounded, errors: Array, nodes: Array) -> tuple[Array, Array]:
     """A variable and a point for each of the nodes."""
     xp, each = network.device.xp, network.device.arange(len(nodes))
-    weight = NEURON_WEIGHT if bounded.strategy.steps > 1 else 0  # one step does not find a split's multiplier
+    weight = NEURON_WEIGHT if bounded.strategy.steps else 0  # it takes steps to find a split's multiplier
     scores = weight * on_variables(network, errors[nodes]) * (errors[nodes].sum(1) < UNDEFINED)[:, None]
     low, high = bounded.domains.low[nodes], bounded.domains.high[nodes]
     if bounded.swept is not None and len(bounded.swept.inputs):

@@ -29,6 +29,8 @@ LIMB_NOISE = 2e-6  # of a coefficient times a width: room for the checker's roun
 FLOAT_NOISE = 3e-7  # of a coefficient times a magnitude: room for our own
 CROSSING = 1e-4  # by how much, relative to their size, hidden bounds must cross for the checker's to cross too
 SLACK_SHARE = 0.1  # of what float32 costs a bound: a relaxation that loses less is not worth splitting
+LEAST_CLIP = 0.02  # the share of a side that is worth a sum in the certificate
+SWEPT_CLIP = 0.5  # likewise, where the sum needs the forms replayed too
 NOISY_TERMS = 256  # beyond so many, our own roundings are taken to add up like random ones
 REVIVED_LOGIT = -3.0
 STALLED_PACE = 0.6  # scales Adam's rates for each round in which a node has not been split
@@ -50,8 +52,12 @@ class Bounded:
 
     @property
     def lasting(self) -> Domains:
-        """What an open node keeps. Forms are replayed only at leaves, so their bounds are not handed down."""
-        return replace(self.domains, low=self.swept.given[0], high=self.swept.given[1]) if self.swept else self.domains
+        """What an open node keeps. Forms are replayed only where a sum needs them, and elsewhere leave no bounds."""
+        if self.swept is None:
+            return self.domains
+        (low, high), clipped = self.swept.given, self.summed & ~self.closed
+        low[clipped], high[clipped] = self.domains.low[clipped], self.domains.high[clipped]
+        return replace(self.domains, low=low, high=high)
 
 
 def narrowed(
@@ -113,8 +119,9 @@ def raised(
     for span in network.bent.values():
         kept[:, span] = 1
     start = Parameters(domains.neurons * kept, domains.logits)
-    if swept and steps < 2:  # too few to bring a parent's slopes to these boxes
-        start.neurons[...] += boxes.unstable * (network.device.floats(boxes.chord > 0.5) - start.neurons)
+    if swept and not steps:  # each ReLU takes its slope of least area
+        neurons = start.neurons + boxes.unstable * (network.device.floats(boxes.chord > 0.5) - start.neurons)
+        return replace(start, neurons=neurons), None
     if swept:  # an atom that the parent's mix had dropped gets another chance
         start = revived(network, objective, start, domains.stalls >= 0)
     pace = STALLED_PACE ** network.device.floats(domains.stalls)[:, None]
@@ -152,8 +159,9 @@ def bound_nodes(
     closed = summed | (boxes.radius < 0).any(1)
     if (clipping or swept) and (low > high).any():
         closed = closed | (low - high > CROSSING * strategy.caution * (abs(low) + abs(high)) + 1e-20).any(1)
-    if clipping and not swept:
-        summed = summed | clip(device, low[:, :inputs], high[:, :inputs], bound.planes.on_inputs, needed - bound.value)
+    if clipping:
+        room, least = needed - bound.value, SWEPT_CLIP if swept else LEAST_CLIP
+        summed = summed | clip(device, low[:, :inputs], high[:, :inputs], bound.planes.on_inputs, room, least)
     domains = replace(domains, neurons=best.neurons, logits=best.logits)
     needed = needed + SLACK_SHARE * bound.planes.loss
     return Bounded(strategy, domains, boxes, objective, bound, needed, mean_z, closed, summed, tightened, swept)

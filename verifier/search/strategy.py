@@ -122,7 +122,7 @@ def thin(graph: Graph) -> bool:
 def plan_on_operators(problem: Problem) -> Iterator[Strategy]:
     variables, varying = int(problem.graph.starts[-1]), varying_together(problem)
     if varying <= FEW_INPUTS:
-        # With so few inputs to split, more steps cost more than they save, unless there are atoms to mix or jumps.
+        # With so few inputs to split, Adam costs more than it saves, unless there are atoms to mix or jumps.
         single = all(len(case.atoms) + len(case.ors) <= 1 for case in problem.formula.cases)
         plain = (
             variables > SMALL_DENSE
@@ -130,7 +130,7 @@ def plan_on_operators(problem: Problem) -> Iterator[Strategy]:
             and single
             and "integer" not in other_activations(problem.graph)
         )
-        first_steps, steps = (1, 1) if plain else (8, 4)
+        first_steps, steps = (0, 0) if plain else (8, 4)
         yield Strategy(
             Rooting.FORWARD,
             retighten=True,

@@ -4,14 +4,15 @@ from checker.statement.graph import Array
 from verifier.device import Device
 from verifier.theory.network import Network
 
-LEAST_CLIP = 0.02  # the share of a side that is worth a sum in the certificate
 
+def clip(device: Device, low: Array, high: Array, on_inputs: Array, room: Array, least: float) -> Array:
+    """In place. `room` is how far the plane's least value is below 0. Returns which boxes were clipped.
 
-def clip(device: Device, low: Array, high: Array, on_inputs: Array, room: Array) -> Array:
-    """In place. `room` is how far the plane's least value is below 0. Returns which boxes were clipped."""
+    That is those that lose more than the `least` share of a side.
+    """
     xp, width = device.xp, high - low
     cut = (width - room[:, None] / (abs(on_inputs) + 1e-30)).clip(min=0)
-    clipped = (room >= 0) & (cut > LEAST_CLIP * width).any(1)
+    clipped = (room >= 0) & (cut > least * width).any(1)
     low[:], high[:] = (
         xp.where(clipped[:, None] & (on_inputs < 0), xp.minimum(low + cut, high), low),
         xp.where(clipped[:, None] & (on_inputs > 0), xp.maximum(high - cut, low), high),

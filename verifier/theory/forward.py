@@ -5,6 +5,7 @@ back-substitution costs a backward pass for each neuron: the way to go when few 
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -64,7 +65,10 @@ def sweep(floats: FloatGraph, low: Array, high: Array, inputs: int, errors: int)
         live = {source: forms for source, forms in live.items() if floats.last_reader.get(source, 0) > k}
         sizes = abs(z.stacked()[1:])
         if len(sizes):
-            z.rest[...] += ROUNDING * xp.amax(sizes, 2).sum(0)[:, None]
+            peaks = xp.amax(sizes, 2)
+            z.rest[...] += ROUNDING * peaks.sum(0)[:, None]
+            if not peaks.any():  # the inputs that vary do not reach this block
+                z, sizes = replace(z, rows=z.rows[: len(low)]), sizes[:0]
         radius, centre = sizes.sum(0) + z.rest, z.stacked()[0]
         lo = xp.fmax(low[:, span], xp.fmax(z.low, centre - radius))
         hi = xp.fmin(high[:, span], xp.fmin(z.high, centre + radius))
