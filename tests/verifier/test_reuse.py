@@ -80,6 +80,7 @@ def test_shaved_bounds_have_to_give_way(tmp_path, monkeypatch):
 
 
 def test_relus_that_have_come_loose_are_shaved_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(solver, "plan", lambda *_: iter([Strategy(Rooting.FOLD, root_steps=10, shave_splits=6)]))
     path, _ = proved(deep_files(tmp_path), threads=1)
     old, kept = path.rename(tmp_path / "old.json"), []
     monkeypatch.setattr(attempt, "TRIAL", 0)
