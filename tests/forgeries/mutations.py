@@ -165,7 +165,7 @@ WELL_FORMED = [
 ]
 
 
-@at_a_place(is_number)
+@at_a_place(lambda place: is_number(place) and len(place.get()))
 def number_that_is_not_finite(old, rng):
     bad = rng.choice([np.nan, np.inf, -np.inf])
     return rng.choice([bad, json.dumps(bad), "1/0", "0/0"]) if isinstance(old, str) else some(old, bad, rng)
