@@ -105,7 +105,7 @@ ON_RELUS = {
         ],
         {"point": ["0", "0"]},
     ),
-    "packed": Original(NEAR, [BY_PHASE, off(1), on(2)]),
+    "packed": Original(NEAR, [BY_PHASE, batch([1], tighten=[bounds([Y], [0, 1], stop=1)], refute=by_box(1)), on(2)]),
     "packed tighten": Original(
         NEAR,
         [

@@ -23,6 +23,7 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 ROUNDS = 6  # of a trick, since a proof can fail at several nodes
 SEEDS = st.integers(0, 2**32)
+FAILED_LEAF = "refute", "fold", "lemma"  # the last two refuse to go on while it is open
 UNUSED = "null", "false", "[]", "{}"
 
 
@@ -67,7 +68,7 @@ def test_a_certificate_holds_for_its_problem_and_for_no_neighbour(shelf, tally, 
         assert report.outcome is CLAIMED[valid.certificate["header"]["claim"]] and not valid.is_false(report), report
     assert "threshold" in stock.moved and len(stock.moved) > 1
     for change, moved in stock.moved.items():
-        assert tally.check(moved, encoded(moved.certificate), f"moved proof: {change}").rule == "refute"
+        assert tally.check(moved, encoded(moved.certificate), f"moved proof: {change}").rule in FAILED_LEAF
     for change, moved in stock.witnesses.items():
         assert tally.check(moved, encoded(moved.certificate), f"moved witness: {change}").outcome is Outcome.UNCONFIRMED
 
