@@ -2,12 +2,13 @@
 
 import base64
 import zlib
+from collections import defaultdict
 
-from tests.reference.exact import ZERO, Matrix, Vector, floats, nearest, up, zeros
-from tests.reference.forms import Forms
-from tests.reference.limbs import MULTIPLIER, WIDE, Frame, Rows, added, light, unit
+from tests.reference.exact import ZERO, Matrix, Vector, down, floats, nearest, up, zeros
+from tests.reference.forms import Forms, narrow_by_forms
+from tests.reference.limbs import FINE, MULTIPLIER, WIDE, Frame, Rows, added, light, unit
 from tests.reference.network import Block
-from tests.reference.sums import Advice, cut_costs, floor_sum, parts, walk
+from tests.reference.sums import Advice, at_ends, floor_sum, parts, walk
 
 
 class Rejected(Exception):
@@ -84,8 +85,8 @@ class Bounds:
             if block and step.get("intervals"):
                 for node, frames, centre in zip(nodes, self.frames, centres, strict=True):
                     node.narrow_all(rows.variables, *rows.interval([frame.range for frame in frames], centre))
-                for node, form, centre in zip(nodes, forms, centres, strict=False):
-                    node.narrow_all(rows.variables, *form.of_z(rows, centre))
+                if forms:
+                    narrow_by_forms(forms, nodes, rows, centres)
             for entry in (entry for entry, at in zip(tighten, blocks, strict=True) if at == block):
                 self._tighten(entry, rows, centres)
             wide = step.get("precise") or len(rows.variables) >= WIDE
@@ -119,7 +120,7 @@ class Bounds:
 
     def _advice(self, entry, places):
         """For each sum, given the places of their nodes."""
-        advice = [Advice() for _ in places]
+        advice = [Advice(stop=entry.get("stop", 0)) for _ in places]
         require(not (entry.get("tangents") and unpacked(entry["tangents"]["variables"])), "a tangent has no curve")
         for own, place, one in zip(self._slopes(entry.get("slopes"), places), places, advice, strict=True):
             for block, named in (self.slopes[place] | own).items():
@@ -172,28 +173,40 @@ class Bounds:
                 found.append((y * light(head.centre(frames)[:1])[0]).total())
             least = floor_sum(found or [ZERO])
             if cut:
-                least = floor_sum([least, *self._cut(frames, visits, cut)])
+                least = floor_sum([least, *self._cut(place, visits, cut)])
             if entry.get("clip") and visits and visits[-1].block == 0:
                 self.nodes[place].narrow_all(self.system[0].variables, *clipped(least, visits[-1].c, frames[0]))
             yield self.nodes[place], weights, least
 
-    def _cut(self, frames, visits, cut):
+    def _cut(self, place, visits, cut):
+        """What some lemmas, each with its multiplier, add to a least value."""
         lemmas, weights = zip(*cut, strict=True)
-        weights = list(as_multipliers(weights))
-        found = [-sum((w * (len(lemma) - 1) for lemma, w in zip(lemmas, weights, strict=True)), ZERO)]
-        for block in {located(self.system, v)[0] for lemma in lemmas for v, _, _ in lemma}:
-            variables = self.system[block].variables
-            costs = [
-                Vector.of(
-                    sum((w for lemma, w in zip(lemmas, weights, strict=True) if (v, upper, ZERO) in lemma), ZERO)
-                    for v in variables
-                )
-                for upper in (1, 0)
-            ]
-            nothing = zeros(len(variables))
-            c, y = next(((visit.c, visit.y) for visit in visits if visit.block == block), (nothing, nothing))
-            found.append(cut_costs(frames[block], c, y, costs))
+        constant, costs = ZERO, defaultdict(lambda: ZERO)
+        for lemma, weight in zip(lemmas, as_multipliers(weights), strict=True):
+            constant -= weight * (len(lemma) - 1)
+            for variable, upper, _ in lemma:
+                costs[variable, upper] += weight
+        found, visited = [constant], {visit.block: visit for visit in visits}
+        for block, rows in enumerate(self.system):
+            if named := [v for v in rows.variables if (v, True) in costs or (v, False) in costs]:
+                ends = [zeros(len(named))] * 2
+                if visit := visited.get(block):
+                    ends = at_ends(self.frames[place][block], visit.c, visit.y)
+                    ends = [Vector.of(end[rows.variables.index(v)] for v in named) for end in ends]
+                phases = [Vector.of(costs[v, upper] for v in named) for upper in (True, False)]
+                found.append(gain(ends, phases, self.nodes[place].box(named)))
         return found
+
+
+def gain(ends, costs, box):
+    """By how much the costs of z <= 0 and of z >= 0 raise some terms, which have these values at the ends."""
+    common = unit([*ends, *costs], FINE)
+    columns = [x.rounded(common, down) for x in (*ends, *costs)] + [end.rounded(common, up) for end in ends]
+    gains = [
+        on if lower >= 0 else off if upper <= 0 else min(min(a, ZERO) + off, min(b, ZERO) + on) - min(ZERO, *before)
+        for lower, upper, a, b, off, on, *before in zip(*box, *columns, strict=True)
+    ]
+    return light([Vector.of(gains)])[0].total()
 
 
 def atom_rows(system, atoms):

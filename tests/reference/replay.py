@@ -7,6 +7,7 @@ no code with the package `checker`.
 import hashlib
 import json
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from tests.reference.exact import ZERO, Q, Vector, down, up, zeros
 from tests.reference.fold import fold
@@ -143,10 +144,15 @@ class Replay:
             lower[v], upper[v] = (lower[v], min(upper[v], point)) if side else (max(lower[v], point), upper[v])
         return replace(node, lower=lower, upper=upper)
 
+    def lemma(self, number):
+        require(number in self.lemmas, "there is no such lemma")
+        for variable, _, _ in self.lemmas[number].bounds:
+            self.kept(variable)
+        return self.lemmas[number]
+
     def proved(self, number, node):
         """Whether a lemma has an effect at this node."""
-        require(number in self.lemmas, "there is no such lemma")
-        return all(other.tree != number for other in self.open.values()) and self.lemmas[number].cases <= node.cases
+        return self.lemma(number).cases <= node.cases and all(other.tree != number for other in self.open.values())
 
     def _cases(self, step):
         node, number = self.node(step["node"]), step["disjunction"]
@@ -219,19 +225,15 @@ class Replay:
         if not entry.get("cuts"):
             return [[] for _ in places]
         numbers = distinct(unpacked(entry["cuts"]["lemmas"]))
-        for number in numbers:
-            require(number in self.lemmas, "there is no such lemma")
-            phases = all(
-                self.system[located(self.system, v)[0]].relu and p == 0 for v, _, p in self.lemmas[number].bounds
-            )
-            require(phases, "a cut assumes what is no phase")
-        return [
-            [
-                (self.lemmas[n].bounds, w if self.proved(n, nodes[place]) else ZERO)
-                for n, w in zip(numbers, row, strict=True)
-            ]
-            for place, row in zip(places, table(entry["cuts"]["multipliers"], len(places), len(numbers)), strict=True)
-        ]
+        require(numbers, "there are no cuts")
+        lemmas = [self.lemma(number).bounds for number in numbers]
+        for variable, _, point in chain(*lemmas):
+            require(self.system[located(self.system, variable)[0]].relu and point == 0, "a cut assumes no phase")
+        cuts, rows = [], table(entry["cuts"]["multipliers"], len(places), len(numbers))
+        for place, row in zip(places, rows, strict=True):
+            weights = [w if self.proved(n, nodes[place]) else ZERO for n, w in zip(numbers, row, strict=True)]
+            cuts.append(list(zip(lemmas, weights, strict=True)))
+        return cuts
 
     def _shave(self, step):
         node, bounds = self.node(step["node"]), self.bounds(step)
@@ -241,7 +243,7 @@ class Replay:
 
     def _fold(self, step):
         node, keep = self.node(step["node"]), step.get("keep")
-        require(len(self.open) == 1, "other nodes are open")
+        require(len(self.open) == 1 and node.tree is None, "other nodes are open, or the node is a lemma's")
         self.system = self.unfolded
         if keep is not None:
             self.system = fold(self.unfolded, node, distinct(indices(keep, len(node.lower))))
@@ -257,11 +259,12 @@ class Replay:
             own, bounds = bounds[:length], bounds[length:]
             distinct([bound[:2] for bound in own])
             require(number not in self.lemmas, f"id {number} is in use")
-            self.lemmas[number] = Lemma(frozenset(cases), own)
+            self.lemmas[number] = Lemma(node.cases.union(cases), own)
             self.add([number], [replace(node.child([*own, *self.bounds_of(cases)], cases), tree=number)])
 
     def _clause(self, step):
         numbers = distinct(unpacked(step["nodes"]))
+        require(numbers, "a clause has no nodes")
         pairs = zip(numbers, unpacked(step["lemmas"], length=len(numbers)), strict=True)
         for number, lemma in [(number, lemma) for number, lemma in pairs if self.proved(lemma, self.node(number))]:
             match [bound for bound in self.lemmas[lemma].bounds if not self.open[number].entails(*bound)]:

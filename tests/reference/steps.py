@@ -94,7 +94,8 @@ class RandomSteps:
                 variables = self.some(rows.variables)
                 sides = self.random.random((len(nodes), len(variables), 2)) < 0.7
                 sides[0, 0, 0] = True
-                yield {"variables": pack(variables), "sides": pack(sides, "u1")} | self.advice(sides.sum(), block)
+                entry = {"variables": pack(variables), "sides": pack(sides, "u1")} | self.advice(sides.sum(), block)
+                yield entry | ({"stop": int(self.random.integers(block + 1))} if self.chance() else {})
 
     def refute(self, nodes):
         places, atoms = self.random.integers(len(nodes), size=len(nodes) + 1), self.some(ORDINARY)

@@ -5,7 +5,7 @@ from functools import reduce
 from operator import add
 
 from tests.reference.exact import ZERO, Vector, nearest, power, zeros
-from tests.reference.limbs import FINEST, MULTIPLIER, enclosure, light, unit
+from tests.reference.limbs import FINEST, MULTIPLIER, enclosure, unit
 
 
 def written_least(blocks, lower, upper, multipliers, constant, coefficients):
@@ -24,11 +24,11 @@ def written_least(blocks, lower, upper, multipliers, constant, coefficients):
 
 @dataclass
 class Advice:
-    """For one sum. Each maps a block to a vector."""
+    """For one sum. The slopes and the offsets are a vector for each block that has any."""
 
     slopes: dict = field(default_factory=dict)
     offsets: dict = field(default_factory=dict)
-    costs: dict = field(default_factory=dict)  # two vectors: for z <= 0, and for z >= 0
+    stop: int = 0
 
 
 @dataclass
@@ -57,8 +57,8 @@ def follow(frame, c, slopes):
     return Vector([a if n > 0 else b for n, a, b in zip(c.ints, lower.ints, upper.ints, strict=True)], c.unit)
 
 
-def walk(system, frames, alive, head, y, advice, stops=()):
-    """Visits the blocks that y * head reaches, last first. The rows of the variables in `stops` get 0."""
+def walk(system, frames, alive, head, y, advice, kept=()):
+    """Visits the blocks that y * head reaches, last first. The rows of the variables in `kept` get 0."""
     terms = [[] for _ in frames]
     for w in head.weights:
         terms[w.source].append(w.high.backward(y))
@@ -70,9 +70,12 @@ def walk(system, frames, alive, head, y, advice, stops=()):
             c, _ = coefficients([term * alive[block] for term in terms[block]], None)
         else:
             continue
-        y = follow(frames[block], c, advice.slopes.get(block)) if block else zeros(len(c))
+        if block <= advice.stop and not offsets:
+            yield Visit(block, c, zeros(len(c)))
+            continue
+        y = follow(frames[block], c, advice.slopes.get(block))
         y = y + offsets if offsets else y
-        y = y * Vector([v not in stops for v in rows.variables]) if stops else y
+        y = y * Vector([v not in kept for v in rows.variables]) if kept else y
         yield Visit(block, c, y)
         for w in rows.weights:
             terms[w.source].append(w.high.backward(y))
@@ -97,15 +100,3 @@ def parts(frame, c, y):
 
 def floor_sum(values):
     return enclosure([Vector.of([value]) for value in values])[0][0]
-
-
-def cut_costs(frame, c, y, costs):
-    """What the costs of phases add to a block's least value."""
-    ends = [-(-end).relu() for end in at_ends(frame, c, y)]
-    plain = ends[0].combined(ends[1], min)
-    off, on = (enclosure([end - plain, cost])[0] for end, cost in zip(ends, costs, strict=True))
-    added = Vector.of(
-        b if low == 0 and (o > 0 or u > 0 or o == 0) else a if u == 0 else min(a, b)
-        for a, b, low, u, o in zip(off, on, frame.lower, frame.upper, frame.origin, strict=True)
-    )
-    return light([added])[0].total()

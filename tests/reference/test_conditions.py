@@ -95,6 +95,13 @@ REJECTED = {
     "a clause of no lemma": [clause([0], [7]), refute(0)],
     "a node twice in a clause": [lemma([1]), clause([0, 0], [1, 1]), refute(0)],
     "a lemma that the same clause proves": [lemma([1, 2]), refute(1), clause([2, 0], [1, 2])],
+    "a clause without nodes": [clause([], []), refute(0)],
+    "a clause on a dropped variable": [lemma([1], [2]), fold(0, 1, 8, 9), clause([0], [1]), refute(0)],
+    "a clause outside its node's cases": [
+        *(lemma([5]), cases(0, 1, 2), refute(2)),
+        *(lemma([6]) | {"node": 1}, refute(6), clause([5], [6]), clause([1], [5])),
+    ],
+    "a fold in a lemma's tree": [lemma([1]), refute(0), fold(0, 1, 8, 9) | {"node": 1}],
     "a cut of no lemma": [cut(7)],
     "a cut that is no phase": [lemma([1], [2], point=0.5), cut(1)],
     "a lemma forgotten twice": [lemma([1]), {"rule": "forget", "lemmas": pack([1, 1])}, refute(0)],
