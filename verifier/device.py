@@ -13,6 +13,7 @@ from checker.errors import InputError
 from checker.statement.graph import Array
 
 CACHE_ENTRIES = 1 << 17  # of one array of a batch on a core
+EFFICIENT_BATCH = 96  # rows, for a matrix product
 GPU_ARRAYS = 200  # of a batch's size that must fit in a GPU's memory, the frontier included
 
 

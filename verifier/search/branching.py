@@ -5,6 +5,7 @@ from dataclasses import replace
 from checker.arithmetic.arrays import negative, positive, take
 from checker.records import record
 from checker.statement.graph import Array
+from verifier.device import EFFICIENT_BATCH
 from verifier.search.blame import blamable, split_by_blame
 from verifier.search.bounding import Bounded
 from verifier.theory.dual import Batched, evaluate
@@ -86,22 +87,32 @@ def candidates(network: Network) -> int:
 
 def look_ahead(network: Network, bounded: Bounded, nodes: Array, scores: Array) -> Array:
     """Of the most promising ReLUs, the one whose children's bounds are best after one backward pass."""
-    device, xp, each = network.device, network.device.xp, network.device.arange(len(nodes))
-    goal = bounded.objective.select(nodes).goal(network, bounded.domains.logits[nodes])
-    boxes, neurons = bounded.boxes.select(nodes), bounded.domains.neurons[nodes]
-    boxes = replace(boxes, **{name: device.copy(getattr(boxes, name)) for name in ("chord", "intercept", "unstable")})
-    best, highest = scores.argmax(1), device.full((len(nodes),), -xp.inf)
-    for _ in range(candidates(network)):
-        pick = each, scores.argmax(1)
-        eligible, saved = scores[pick] > 0, (boxes.chord[pick], boxes.intercept[pick], boxes.unstable[pick])
-        scores[pick] = boxes.intercept[pick] = boxes.unstable[pick] = boxes.chord[pick] = 0
-        inactive = evaluate(network, boxes, goal, neurons).value
-        boxes.chord[pick] = 1
-        active = evaluate(network, boxes, goal, neurons).value
+    device, xp, each, count = network.device, network.device.xp, network.device.arange(len(nodes)), candidates(network)
+    picks, eligible = [], []
+    for _ in range(count):
+        picks.append(scores.argmax(1))
+        eligible.append(scores[each, picks[-1]] > 0)
+        scores[each, picks[-1]] = 0
+    # A pass on few rows costs what a full one does, so each holds several children of every node.
+    copies, room = 2 * count, max(device.batch_entries() // scores.shape[1], EFFICIENT_BATCH)
+    while copies > 1 and copies * len(nodes) > room:
+        copies //= 2
+    rows, row = xp.concatenate([nodes] * copies), device.arange(copies * len(nodes))
+    goal, neurons = (
+        bounded.objective.select(rows).goal(network, bounded.domains.logits[rows]),
+        bounded.domains.neurons[rows],
+    )
+    boxes = bounded.boxes.select(rows)
+    boxes = replace(boxes, **{name: getattr(bounded.boxes, name)[rows] for name in ("chord", "intercept", "unstable")})
+    neuron = xp.concatenate(picks * 2).reshape(-1, len(rows))
+    active = device.floats(device.arange(2 * count * len(nodes)) >= count * len(nodes)).reshape(-1, len(rows))
+    values = []
+    for split, phase in zip(neuron, active, strict=True):
+        pick = row, split
+        saved = boxes.chord[pick], boxes.intercept[pick], boxes.unstable[pick]
+        boxes.chord[pick], boxes.intercept[pick], boxes.unstable[pick] = phase, 0, 0
+        values.append(evaluate(network, boxes, goal, neurons).value)
         boxes.chord[pick], boxes.intercept[pick], boxes.unstable[pick] = saved
-        outlook = xp.maximum(inactive, active) + 0.1 * xp.minimum(
-            inactive, active
-        )  # a child that closes halves the tree
-        better = eligible & (outlook > highest)
-        best, highest = xp.where(better, pick[1], best), xp.where(better, outlook, highest)
-    return best
+    children = xp.concatenate(values).reshape(2, count, len(nodes))
+    outlook = xp.amax(children, 0) + 0.1 * xp.amin(children, 0)  # a child that closes halves the tree
+    return xp.stack(picks)[xp.where(xp.stack(eligible), outlook, -xp.inf).argmax(0), each]

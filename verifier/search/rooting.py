@@ -50,16 +50,16 @@ def bound_root(run: Run, strategy: Strategy, floats: FloatGraph, box: np.ndarray
         )
     free = free_inputs(problem)
     inputs = Network(device, free, len(free), groups=lessons.groups)
-    chosen = shavers(run, strategy)
+    chosen = shavers(run, strategy, lessons)
     shaver = partial(in_turn, chosen) if chosen else None
-    return Folder(floats, inputs, strategy.root_steps, shaver, workers, lessons.effort).fold(low, high)
+    return Folder(floats, inputs, strategy.root_steps, shaver, workers).fold(low, high)
 
 
-def shavers(run: Run, strategy: Strategy) -> list[root.Shaver]:
+def shavers(run: Run, strategy: Strategy, lessons: Lessons) -> list[root.Shaver]:
     """What tightens each layer's bounds after back-substitution."""
     graph, found = run.subject.problem.graph, list[root.Shaver]()
     if strategy.shave_splits and not other_activations(graph):
-        found.append(Shaver(graph, strategy, run.workers))
+        found.append(Shaver(graph, strategy, run.workers, lessons.effort))
     if techniques := in_attempt(run, strategy, ON_NEURONS):
         from verifier.milp.backends import Backends  # few runs need these
         from verifier.milp.stabilising import Stabiliser

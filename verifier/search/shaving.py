@@ -59,6 +59,7 @@ class Shaver:
     graph: Graph
     strategy: Strategy
     workers: Workers
+    effort: np.ndarray | None = None  # that each end of the graph's variables deserves: 1 on average, NaN if unknown
 
     def __call__(self, neurons: Unstable) -> tuple[Array, list[Part]]:
         """Returns better ends for the neurons, and the steps that prove them."""
@@ -66,8 +67,8 @@ class Shaver:
         old, ends = host(neurons.ends), Ends(neurons, self.strategy.caution)
         # The end that is nearer to 0 does more to the relaxation, and may settle the phase.
         effort = 2 * -old[:, ::-1].ravel() / ends.width
-        if neurons.effort is not None:
-            effort += TRUST * np.nan_to_num(neurons.effort.ravel() - effort)
+        if self.effort is not None:
+            effort += TRUST * np.nan_to_num(self.effort[neurons.variables].ravel() - effort)
         splits = np.rint(self.strategy.shave_splits * effort).astype(int)
         in_a_round = SPLITS_IN_A_ROUND if device.name == "cpu" else device.batch_entries() // (2 * network.size)
         size = min(ROUNDS * in_a_round, MAX_SHAVED, -(-int(splits.sum()) // self.workers.count))

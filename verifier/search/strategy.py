@@ -21,10 +21,11 @@ FEW_INPUTS = 12  # that can vary, for splitting them to pay
 FEWEST_INPUTS = 3  # likewise, for splitting nothing else
 SMALL_DENSE = 4096  # variables of a dense network that is searched as it is
 GROWTH = 4  # roughly, of the root's cost from one attempt to the next
+ROOT_STEPS = 4  # six more gain only 3% of the gap
 SHAVE_SPLITS = 0, 6, 24, 96, 384, 1536, 6144
 PROBE = 8  # rounds, in which a search that is going to end has halved its gap
 STUCK = 0.75  # the share of the gap that is left after them, in a search that is not
-HOPELESS = 0.4  # roots: a tree has about 30 times the nodes that are forecast for one round
+HOPELESS = 0.6  # roots: a tree has about 30 times the nodes that are forecast for one round
 SAMPLED_CASES = 32
 SMALL_SPARSE = 400  # variables, up to which dense rows cost little
 THIN = 8  # weights for each variable
@@ -168,6 +169,6 @@ def plan(problem: Problem, options: Options) -> Iterator[Strategy]:
         if sum(block.activation is Activation.RELU for block in graph.blocks) > 1:
             yield Strategy(Rooting.FOLD, patience=0.4)
             for splits in shavings[:-1]:
-                yield Strategy(Rooting.FOLD, patience=3 * GROWTH, root_steps=10, shave_splits=splits)
-        yield Strategy(Rooting.FOLD, root_steps=10, shave_splits=shavings[-1])
+                yield Strategy(Rooting.FOLD, patience=3 * GROWTH, root_steps=ROOT_STEPS, shave_splits=splits)
+        yield Strategy(Rooting.FOLD, root_steps=ROOT_STEPS, shave_splits=shavings[-1])
     yield Strategy(Rooting.BACKWARD)

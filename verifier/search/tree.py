@@ -11,7 +11,7 @@ from checker.tree.nodes import Nodes
 from checker.workers import Workers, slices
 from verifier.attack.pgd import Leads
 from verifier.clock import GiveUp
-from verifier.device import Device
+from verifier.device import EFFICIENT_BATCH, Device
 from verifier.memory import OUT_OF_MEMORY, exhaustion, thin_out
 from verifier.proof import lemmas
 from verifier.proof.writer import Proof
@@ -28,7 +28,6 @@ from verifier.theory.network import Network
 
 BATCH_ENTRIES = 1 << 23  # the most of a batch's boxes, unless the device asks for more
 SCRATCH = 8  # times as many entries, for an array that is not kept
-EFFICIENT_BATCH = 96  # nodes, for a matrix product
 
 
 @record

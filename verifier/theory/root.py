@@ -27,7 +27,6 @@ from verifier.theory.zonotope import CHUNK, Zonotope, along_axes, image, slack
 TOO_LARGE = "the fold would take too much memory"
 WIDE, LOOSE = 1024, 4  # a block with no ReLU is bounded if it is so wide, and its intervals so many times too wide
 LEAST_GAIN = 1e-3  # the share of a neuron's width that is worth a sum in the certificate
-LEAST_EFFORT = 0.15  # of the mean, for a bound whose slopes are worth optimising
 MAX_ENTRIES = 1 << 29  # of the generators in use, and a quarter as many of the folded rows
 ROUGHNESS = 4e-8  # the checker's sums lose about this share of a neuron's width for each variable that they pass
 
@@ -62,7 +61,6 @@ class Unstable:
     ends: Array  # [neurons, 2]
     rows: Affine  # for each end
     slopes: Array
-    effort: np.ndarray | None = None  # [neurons, 2], as a Folder's
 
 
 Shaver = Callable[[Unstable], tuple[Array, list[Part]]]
@@ -70,19 +68,9 @@ Shaver = Callable[[Unstable], tuple[Array, list[Part]]]
 
 class Folder:
     def __init__(
-        self,
-        floats: FloatGraph,
-        inputs: Network,
-        steps: int,
-        shaver: Shaver | None,
-        workers: Workers,
-        effort: np.ndarray,
+        self, floats: FloatGraph, inputs: Network, steps: int, shaver: Shaver | None, workers: Workers
     ) -> None:
-        """`inputs` is a network without layers. The graph's other inputs have to be fixed.
-
-        `effort` is what each end of each of the graph's variables deserves, where 1 is the mean and NaN is unknown.
-        """
-        self.effort = effort
+        """`inputs` is a network without layers. The graph's other inputs have to be fixed."""
         self.floats, self.network, self.steps, self.workers = floats, inputs, steps, workers
         self.device, self.places, self.shaver = floats.device, places(floats.graph), shaver
         self.claims: list[Claims | list[Part]] = []
@@ -172,8 +160,7 @@ class Folder:
         rows = self.rows(z, columns[unsettled], None if slack is None else slack[unsettled])
         sloped, slopes = old > xp.inf, None
         if self.network.layers and len(rows.bias):
-            idle = self.device.array(self.effort[start + host(columns[unsettled])] < LEAST_EFFORT)
-            values, slopes = self.optimised(rows, xp.where(idle, -xp.inf, 2 * noise[unsettled]))
+            values, slopes = self.optimised(rows, 2 * noise[unsettled][:, [0, 0]])
             sloped[unsettled] = values > ends[unsettled]
             ends[unsettled] = xp.maximum(values, ends[unsettled])
         ends -= noise
@@ -200,7 +187,6 @@ class Folder:
                     ends[left],
                     both,
                     starts,
-                    self.effort[variables[host(left)]],
                 )
             )
             self.claims += [steps] if steps else []
