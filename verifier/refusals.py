@@ -54,7 +54,7 @@ class Refusals:
             check_names(graph)
         with self.noted():
             _, external_bytes = load_external(self.model, self.path.parent.resolve())
-            self.lowering.build.spend(-external_bytes)
+            self.lowering = Lowering(1, self.model.ByteSize() + external_bytes, self.lowering.opset)
         with self.noted():
             chosen_outputs(self.model, outputs)
         nodes, readers = needed(graph, outputs or [info.name for info in graph.output])

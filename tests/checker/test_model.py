@@ -182,6 +182,14 @@ def test_a_bad_node_is_refused(tmp_path, message, make):
         read_model(net.save(tmp_path / "m.onnx"))
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_range_whose_count_overflows_float32_is_empty(tmp_path):
+    """Found by the fuzzer, as a warning."""
+    net = Net()
+    net.op("Concat", net.input(1), net.op("Range", 0.0, -3e38, 1e-20), axis=0)
+    assert read_model(net.save(tmp_path / "m.onnx")).graph.outputs == 1
+
+
 def test_the_sum_of_all_tensors_is_limited(tmp_path, monkeypatch):
     monkeypatch.setattr(builder, "MAX_TOTAL_ENTRIES", 10_000)
     net = Net()

@@ -4,6 +4,7 @@ The folder keeps the corpus from run to run, and any finding. To see one again, 
 """
 
 import random
+import shutil
 import sys
 from pathlib import Path
 
@@ -24,6 +25,7 @@ DEFAULTS = "-max_total_time=120", "-timeout=30", "-rss_limit_mb=2000", "-max_len
 
 def main(name, folder, *flags):
     corpus, scratch = Path(folder, name), Path(folder, f"{name}-files")
+    shutil.rmtree(scratch, ignore_errors=True)
     for path in corpus, scratch:
         path.mkdir(parents=True, exist_ok=True)
     target = TARGETS[name](scratch)

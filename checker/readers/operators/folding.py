@@ -51,8 +51,10 @@ def range_(build: Builder, node: Node) -> Tensor:
     values = start.like(start.ints + np.arange(count).astype(object) * step.ints)
     if dtype.kind != "f":
         return constant(values.ints.astype(dtype))
-    first, last, stride = (approximate(value).astype(dtype) for value in (start, limit, step))
-    if max(np.ceil((last - first) / stride), 0) != count:
+    with np.errstate(all="ignore"):
+        first, last, stride = (approximate(value).astype(dtype) for value in (start, limit, step))
+        rounded = max(np.ceil((last - first) / stride), 0)
+    if rounded != count:
         raise InputError("a range whose length depends on rounding is not supported: runtimes differ on it")
     return Tensor(dtype, constants.simplest(values))
 
