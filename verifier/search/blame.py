@@ -6,7 +6,7 @@ from checker.statement.graph import Activation, Array
 from verifier.search.bounding import Bounded
 from verifier.theory.forward import Sweep
 from verifier.theory.network import shifted
-from verifier.theory.unfolded import OperatorNetwork
+from verifier.theory.unfolded import OperatorNetwork, fanned
 
 NEURON_WEIGHT = 0.5  # of a neuron's error against an input's blame. An input split also tightens all hidden bounds.
 UNDEFINED = 1e25  # the error of a neuron that may be outside its domain
@@ -60,16 +60,15 @@ def blamable(bounded: Bounded, errors: Array) -> Array:
 
 
 def on_variables(network: OperatorNetwork, errors: Array) -> Array:
-    """Each variable's own error, or that of the products that read it, where a split of it can be weighed."""
+    """Each variable's own error, or that of the products or the fan that read it, where its split can be weighed."""
     scores = network.device.xp.concatenate([network.device.zeros(len(errors), network.inputs), errors], 1)
-    for k, span in network.bent.items():
-        layer = network.layers[k]
-        if layer.activation is Activation.PRODUCT:
-            for source, linear, weights in network.floats.blocks[k + 1].terms:
-                if source == 0 or network.layers[source - 1].bent:
-                    copied = network.device.floats(weights != 0)
-                    scores[:, network.spans[source]] += linear.transpose(copied, errors[:, span]) / 2
-        if layer.activation is Activation.PRODUCT or layer.activation in STEPS:
+    for layer, block in zip(network.layers, network.floats.blocks[1:], strict=True):
+        product = layer.activation is Activation.PRODUCT
+        for source, linear, weights in block.terms if product or fanned(block) else ():
+            if source == 0 or network.layers[source - 1].bent:
+                own = errors[:, shifted(layer.span, network.inputs)] / (2 if product else 1)
+                scores[:, network.spans[source]] += linear.transpose(network.device.floats(weights != 0), own)
+        if product or layer.activation in STEPS:
             scores[:, layer.span] = 0
     return scores
 

@@ -104,6 +104,16 @@ def revived(network: Network, objective: Objective, parameters: Parameters, node
     return replace(parameters, logits=network.device.xp.where(own, logits.clip(min=REVIVED_LOGIT), logits))
 
 
+def boxed(network: OperatorNetwork, boxes: Boxes, objective: Objective, start: Parameters) -> Parameters:
+    """Where it is better, a bound starts by ending at the boxes of what fans read. Adam would take long to get there."""
+    xp, goal, neurons = network.device.xp, objective.goal(network, start.logits), network.copy(start.neurons)
+    bound = evaluate(network, boxes, goal, neurons)
+    for span in (network.bent[k] for k in network.fan_sources):
+        neurons[:, span] = 0.5 - 1.5 * xp.sign(bound.met[:, span])
+    better = evaluate(network, boxes, goal, neurons).value > bound.value
+    return replace(start, neurons=xp.where(better[:, None], neurons, start.neurons))
+
+
 def raised(
     network: Network,
     boxes: Boxes,
@@ -124,6 +134,8 @@ def raised(
         return replace(start, neurons=neurons), None
     if swept:  # an atom that the parent's mix had dropped gets another chance
         start = revived(network, objective, start, domains.stalls >= 0)
+    if network.bent and cast("OperatorNetwork", network).fan_sources:
+        start = boxed(cast("OperatorNetwork", network), boxes, objective, start)
     pace = STALLED_PACE ** network.device.floats(domains.stalls)[:, None]
     best, mean_z = ascend(network, boxes, objective, start, steps, margin, pace, cuts)
     # The best mix may hold only atoms that no split would tighten. Splits that tighten the others can still help.
