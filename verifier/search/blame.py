@@ -62,9 +62,10 @@ def blamable(bounded: Bounded, errors: Array) -> Array:
 def on_variables(network: OperatorNetwork, errors: Array) -> Array:
     """Each variable's own error, or that of the products or the fan that read it, where its split can be weighed."""
     scores = network.device.xp.concatenate([network.device.zeros(len(errors), network.inputs), errors], 1)
-    for layer, block in zip(network.layers, network.floats.blocks[1:], strict=True):
+    for k, layer in enumerate(network.layers, 1):
         product = layer.activation is Activation.PRODUCT
-        for source, linear, weights in block.terms if product or fanned(block) else ():
+        terms = network.floats.blocks[k].terms if product or fanned(network.floats.graph.blocks[k]) else []
+        for source, linear, weights in terms:
             if source == 0 or network.layers[source - 1].bent:
                 own = errors[:, shifted(layer.span, network.inputs)] / (2 if product else 1)
                 scores[:, network.spans[source]] += linear.transpose(network.device.floats(weights != 0), own)

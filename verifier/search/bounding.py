@@ -105,7 +105,7 @@ def revived(network: Network, objective: Objective, parameters: Parameters, node
 
 
 def boxed(network: OperatorNetwork, boxes: Boxes, objective: Objective, start: Parameters) -> Parameters:
-    """Where it is better, a bound starts by ending at the boxes of what fans read. Adam would take long to get there."""
+    """Where it is better, a bound starts by ending at the boxes of what fans read: Adam is slow to get there."""
     xp, goal, neurons = network.device.xp, objective.goal(network, start.logits), network.copy(start.neurons)
     bound = evaluate(network, boxes, goal, neurons)
     for span in (network.bent[k] for k in network.fan_sources):

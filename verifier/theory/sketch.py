@@ -4,8 +4,6 @@ They are found on a sketch of it: dense rows over the inputs and those ReLUs, wi
 checker takes the same slopes through the graph itself, where it can only lose less.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from checker.arithmetic.arrays import host
@@ -30,9 +28,9 @@ class Sketch:
         self.kept = {0: self.device.arange(inputs)}  # by block: the columns that the sketch has
         self.room = MAX_RELUS if inputs <= MAX_INPUTS else 0
 
-    def tighten(self, k: int, ends: Array, plain: list[Claims]) -> list[Claims]:
-        """Narrows a block of ReLUs in place, and takes in the unstable ones. Returns all the sums that it needs."""
-        xp, start, claims = self.device.xp, self.linear.starts[k], plain
+    def tighten(self, k: int, ends: Array) -> list[Claims]:
+        """Narrows a block of ReLUs in place, and takes in the unstable ones. Returns the sums that do so."""
+        xp, start, claims = self.device.xp, self.linear.starts[k], list[Claims]()
         (columns,) = xp.where((ends < 0).all(1))
         self.room -= len(columns)
         if self.room < 0 or not len(columns):
@@ -40,11 +38,9 @@ class Sketch:
         rows = self.rows(k, columns)
         if self.network.layers:
             values, slopes = self.optimised(rows)
-            values, sloped = with_room(values, start), np.zeros(ends.shape, bool)
-            better = values > ends[columns]
-            sloped[host(columns)], ends[columns] = host(better), xp.maximum(values, ends[columns])
-            claims = [replace(part, sides=~sloped[part.variables - start]) for part in plain]
-            if sloped.any():
+            values = with_room(values, start)
+            better, ends[columns] = values > ends[columns], xp.maximum(values, ends[columns])
+            if better.any():
                 hidden = self.network.variables[self.network.inputs :]
                 claims.append(Claims(start + host(columns), host(better), (hidden, host(slopes[better]))))
         if (unstable := (ends[columns] < 0).all(1)).any():

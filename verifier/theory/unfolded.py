@@ -9,9 +9,9 @@ import numpy as np
 
 from checker.maps.linear import Sparse
 from checker.records import record
-from checker.statement.graph import Activation, Array, Linear
+from checker.statement.graph import Activation, Array, Block, Linear
 from verifier.device import Device
-from verifier.theory.floats import FloatBlock, FloatGraph
+from verifier.theory.floats import FloatGraph
 from verifier.theory.network import Affine, Layer, Network, shifted
 from verifier.theory.root import ROUGHNESS, Root
 
@@ -58,7 +58,7 @@ class OperatorNetwork(Network):
     @cached_property
     def fan_sources(self) -> list[int]:
         """The linear layers that fans of ReLUs read, if they can be split."""
-        read = {block.terms[0][0] - 1 for block in self.floats.blocks if fanned(block)}
+        read = {block.terms[0].source - 1 for block in self.floats.graph.blocks if fanned(block)}
         return [k for k in self.bent if k in read and self.layers[k].activation is Activation.IDENTITY]
 
     def empty(self, count: int, width: int) -> Array:
@@ -89,17 +89,19 @@ class OperatorNetwork(Network):
         )
 
 
-def fanned(block: FloatBlock) -> bool:
+def fanned(block: Block) -> bool:
     """Whether it is a piecewise linear function's ReLUs: several of them read each variable, and nothing else."""
-    if not block.relu or len(block.terms) != 1 or not isinstance(linear := block.terms[0][1], Sparse):
+    if block.activation is not Activation.RELU or len(block.terms) != 1:
+        return False
+    if not isinstance(linear := block.terms[0].linear, Sparse):
         return False
     return len(linear.targets) <= linear.outputs >= 2 * len(np.unique(linear.sources))
 
 
 def operands(floats: FloatGraph) -> set[int]:
     """The blocks that products or fans of ReLUs read."""
-    readers = (block for block in floats.blocks if block.activation is Activation.PRODUCT or fanned(block))
-    return {source for block in readers for source, _, _ in block.terms}
+    readers = (block for block in floats.graph.blocks if block.activation is Activation.PRODUCT or fanned(block))
+    return {term.source for block in readers for term in block.terms}
 
 
 def operators(floats: FloatGraph, split_operands: bool = False) -> OperatorNetwork:
