@@ -14,6 +14,7 @@ from checker.statement.graph import Activation, Array, Graph
 from checker.statement.problem import Problem
 from verifier.options import Options, Technique
 from verifier.theory.root import Claims, Root
+from verifier.theory.unfolded import fanned
 
 READABLE_RELUS = 8  # a network with no more, and with few variables, gets a proof that is written out
 READABLE_VARIABLES = 40
@@ -29,7 +30,7 @@ HOPELESS = 0.6  # roots: a tree has about 30 times the nodes that are forecast f
 SAMPLED_CASES = 32
 SMALL_SPARSE = 400  # variables, up to which dense rows cost little
 THIN = 8  # weights for each variable
-HUGE = 50_000  # variables
+HUGE = 50_000  # variables, from which no root of a curved network can afford Adam
 COSTLY_FORMS = 1 << 25  # entries of all the generators of a forward pass
 COSTLY_ZONOTOPE = 1 << 23  # entries of its generators, from which intervals are worth a try first
 
@@ -120,32 +121,26 @@ def thin(graph: Graph) -> bool:
     return not shared and graph.starts[-1] > SMALL_SPARSE and weights < THIN * graph.starts[-1]
 
 
+def with_few_inputs(problem: Problem, varying: int) -> Strategy:
+    graph, cases = problem.graph, problem.formula.cases
+    generators = max(varying, 1), 4 if graph.starts[-1] <= SMALL_SPARSE else 0
+    # With so few inputs to split, Adam costs more than it saves, unless there are atoms to mix or jumps to weigh.
+    plain = graph.starts[-1] > SMALL_DENSE and varying <= FEWEST_INPUTS
+    plain &= all(len(case.atoms) + len(case.ors) <= 1 for case in cases) and "integer" not in other_activations(graph)
+    first_steps, steps = (0, 0) if plain else (8, 4)
+    return Strategy(Rooting.FORWARD, retighten=True, generators=generators, first_steps=first_steps, steps=steps)
+
+
 def plan_on_operators(problem: Problem) -> Iterator[Strategy]:
     variables, varying = int(problem.graph.starts[-1]), varying_together(problem)
     if varying <= FEW_INPUTS:
-        # With so few inputs to split, Adam costs more than it saves, unless there are atoms to mix or jumps.
-        single = all(len(case.atoms) + len(case.ors) <= 1 for case in problem.formula.cases)
-        plain = (
-            variables > SMALL_DENSE
-            and varying <= FEWEST_INPUTS
-            and single
-            and "integer" not in other_activations(problem.graph)
-        )
-        first_steps, steps = (0, 0) if plain else (8, 4)
-        yield Strategy(
-            Rooting.FORWARD,
-            retighten=True,
-            generators=(max(varying, 1), 4 if variables <= SMALL_SPARSE else 0),
-            first_steps=first_steps,
-            steps=steps,
-        )
+        yield with_few_inputs(problem, varying)
         return
+    fans = any(map(fanned, problem.graph.blocks))  # their errors call for splits, and no root would mend them
     if varying * variables <= COSTLY_FORMS:
-        yield Strategy(Rooting.FORWARD, patience=1, root_errors=64, first_steps=20)
-    for patience, steps in (1, 0), (GROWTH, 3), (math.inf, 15):
+        yield Strategy(Rooting.FORWARD, patience=0 if fans else 1, root_errors=64, first_steps=20)
+    for patience, steps in [(math.inf, 0)] if fans or variables > HUGE else [(1, 0), (GROWTH, 3), (math.inf, 15)]:
         yield Strategy(Rooting.BACKWARD, patience, root_steps=steps, first_steps=30)
-    if variables > HUGE:  # for when the tangents of all those sums do not fit in memory
-        yield Strategy(Rooting.INTERVALS, first_steps=30)
 
 
 def plan(problem: Problem, options: Options) -> Iterator[Strategy]:
