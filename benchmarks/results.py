@@ -63,10 +63,12 @@ def resume(path: Path) -> dict[Key, Row]:
     if not text.startswith(header):
         raise ValueError(f"{path} is not a results file of this runner")
     if not text.endswith("\n"):  # the last row was cut short
-        text = text[: text.rindex("\n") + 1]
-        path.write_text(text, "utf-8")
-    rows = [_parse(cells) for cells in csv.reader(text.splitlines()[1:]) if cells]
-    return {row.key: row for row in rows}
+        path.write_text(text[: text.rindex("\n") + 1], "utf-8")
+    return {row.key: row for row in read(path)}
+
+
+def read(path: Path) -> list[Row]:
+    return [_parse(cells) for cells in csv.reader(path.read_text("utf-8").splitlines()[1:]) if cells]
 
 
 def _parse(cells: list[str]) -> Row:

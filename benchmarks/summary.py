@@ -7,6 +7,11 @@ from benchmarks.results import DECIDED, Row
 OURS = "nnproof"
 
 
+def total(rows: list[Row]) -> float:
+    """An unsolved instance counts at its limit, or a tool that gives up or crashes at once would be the fastest."""
+    return sum(row.seconds if row.solved else row.limit for row in rows)
+
+
 def table(rows: list[Row]) -> str:
     """Markdown: a line for each family and tool. Every tool must have run on the same instances."""
     families = sorted({row.family for row in rows})
@@ -25,8 +30,7 @@ def _lines(family: str, rows: list[Row]) -> list[str]:
     by_tool: dict[str, list[Row]] = defaultdict(list)
     for row in rows:
         by_tool[row.tool].append(row)
-    # Otherwise a tool that gives up or crashes at once would be the fastest.
-    totals = {tool: sum(row.seconds if row.solved else row.limit for row in own) for tool, own in by_tool.items()}
+    totals = {tool: total(own) for tool, own in by_tool.items()}
     fastest = min((tool for tool in totals if tool != OURS), key=totals.__getitem__, default=None)
     lines = []
     for tool, own in by_tool.items():
