@@ -134,6 +134,7 @@ def launch(name: str, command: Command) -> NoReturn:
     code: int = Exit.INTERNAL_ERROR
     try:
         os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # or its idle threads spin, and take a core from ours
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # or it scans every installed package for them
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)  # any file's name is printable
         LAUNCHED.set(name)
