@@ -79,11 +79,12 @@ def narrowed(
 def margins(network: Network, boxes: Boxes, low: Array, high: Array, caution: float) -> Callable[[Bound], Array]:
     """How far above 0 a bound on these boxes has to be, for the checker to find it above 0 too."""
     inputs, rough, own = network.inputs, LIMB_NOISE + network.roughness, FLOAT_NOISE
-    if network.bent:  # the checker then has second limbs, and a block loses by its own width alone
-        widths = np.array([layer.span.stop - layer.span.start for layer in network.layers])
-        rough = network.device.array(np.repeat(LIMB_NOISE + 2 * ROUGHNESS * widths, widths))
-        own *= min(1, NOISY_TERMS / network.size) ** 0.5
     sizes, heights = (high - low)[:, inputs:], abs(high[:, inputs:])
+    if network.bent:  # the checker then has second limbs, and a block loses by its own live variables alone
+        widths = np.array([layer.span.stop - layer.span.start for layer in network.layers])
+        rough = network.device.array(np.repeat(LIMB_NOISE + ROUGHNESS / 2 * widths, widths))
+        own *= min(1, NOISY_TERMS / network.size) ** 0.5
+        sizes *= (high[:, inputs:] > 0) | ~network.relu
     for k, span in network.bent.items():
         sizes[:, span], heights[:, span] = boxes.envelopes[k].size, boxes.envelopes[k].height
     on_inputs = 2 * LIMB_NOISE * boxes.radius + FLOAT_NOISE * abs(boxes.centre)

@@ -20,6 +20,8 @@ from verifier.theory.zonotope import Zonotope, image, slack
 
 CHUNK_ENTRIES = 1 << 20  # of one block's coefficients, in the sums that a worker walks at a time
 BLOCK_ENTRIES = 1 << 22  # of all the coefficients in one block's sums, past which they stop early, unless it has ReLUs
+WORTH_A_WALK = 1.7  # but they go all the way if, on a sample, stopping makes the bounds so many times as wide
+SAMPLE = 16
 UNDEFINED = "the bounds at the root do not show that the model is defined all over the region"
 
 
@@ -64,17 +66,19 @@ class Linearised:
         low, high = ([], []) if ends is None else ([ends[None, :, 0]], [-ends[None, :, 1]])
         return self.device.xp.concatenate(self.lows + low, 1), self.device.xp.concatenate(self.highs + high, 1)
 
-    def stop(self, k: int, count: int) -> int:
-        """The block at whose box so many sums have to end. Its activation is linear, unless it is the one before."""
-        blocks = self.floats.blocks
+    def stop(self, k: int, columns: Array) -> int:
+        """The block at whose box these neurons' sums end. It is a linear one, or else the one before theirs."""
+        blocks, count = self.floats.blocks, len(columns)
         if blocks[k].relu or count * (self.starts[k] - self.starts[1]) <= BLOCK_ENTRIES:
             return 0
         affordable = (j for j in range(1, k) if count * (self.starts[k] - self.starts[j + 1]) <= BLOCK_ENTRIES)
-        return next((j for j in affordable if blocks[j].activation in LINEAR), k - 1)
+        stop = next((j for j in affordable if blocks[j].activation in LINEAR), k - 1)
+        short, whole = (self.enclosed(k, columns[:: 1 + count // SAMPLE], end)[1].sum() for end in (stop, 0))
+        return 0 if short > WORTH_A_WALK * whole else stop
 
     def tighten(self, k: int, ends: Array, columns: Array) -> list[Claims]:
         """Narrows these neurons' ends in place, and returns the sums that do so."""
-        xp, stop = self.device.xp, self.stop(k, len(columns))
+        xp, stop = self.device.xp, self.stop(k, columns)
         if not len(columns) or 0 < stop == k - 1:
             return []
 
