@@ -9,6 +9,7 @@ from verifier.theory.network import shifted
 from verifier.theory.unfolded import OperatorNetwork, fanned
 
 NEURON_WEIGHT = 0.5  # of a neuron's error against an input's blame. An input split also tightens all hidden bounds.
+UNDER_A_RELU = 0.05  # of the error of a line below a ReLU, which Adam has mostly taken out already
 UNDEFINED = 1e25  # the error of a neuron that may be outside its domain
 FINEST = 1e-12  # of the widths that are split
 PATIENCE = 5  # rounds in which no neuron had an error, before any loose one is split
@@ -20,6 +21,8 @@ STEPS = Activation.SIGN, Activation.FLOOR  # their jumps are split at the intege
 def split_by_blame(network: OperatorNetwork, bounded: Bounded, errors: Array, nodes: Array) -> tuple[Array, Array]:
     """A variable and a point for each of the nodes."""
     xp, each = network.device.xp, network.device.arange(len(nodes))
+    if not bounded.strategy.retighten and not network.fan_sources:  # only this split's own gain counts
+        errors = errors * xp.where(network.relu & (bounded.bound.met > 0), UNDER_A_RELU, 1)
     weight = NEURON_WEIGHT if bounded.strategy.steps else 0  # it takes steps to find a split's multiplier
     scores = weight * on_variables(network, errors[nodes]) * (errors[nodes].sum(1) < UNDEFINED)[:, None]
     low, high = bounded.domains.low[nodes], bounded.domains.high[nodes]
