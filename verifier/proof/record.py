@@ -1,8 +1,11 @@
 """Turns what the search did into a certificate's packed steps."""
 
+from __future__ import annotations
+
 import base64
 import zlib
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -27,9 +30,11 @@ from verifier.search.bounding import Bounded
 from verifier.theory.curves import LINEAR
 from verifier.theory.dual import tangents
 from verifier.theory.floats import places
-from verifier.theory.forward import Sweep
 from verifier.theory.network import Network
 from verifier.theory.root import Claims
+
+if TYPE_CHECKING:
+    from verifier.theory.forward import Sweep
 
 
 def pack(array: Array, dtype: str = "<i4") -> str:

@@ -6,7 +6,6 @@ from checker.arithmetic.arrays import negative, positive, take
 from checker.records import record
 from checker.statement.graph import Array
 from verifier.device import EFFICIENT_BATCH
-from verifier.search.blame import blamable, split_by_blame
 from verifier.search.bounding import Bounded
 from verifier.theory.dual import Batched, evaluate
 from verifier.theory.network import Network, shifted
@@ -24,7 +23,11 @@ class Decisions(Batched):
 def relaxation_errors(bounded: Bounded) -> Array:
     """The most that each neuron's relaxation can cost the bound."""
     errors = abs(bounded.bound.met) * bounded.boxes.intercept
-    return blamable(bounded, errors) if bounded.boxes.envelopes else errors
+    if not bounded.boxes.envelopes:
+        return errors
+    from verifier.search.blame import blamable  # only curved networks need it
+
+    return blamable(bounded, errors)
 
 
 def decide(network: Network, bounded: Bounded, nodes: Array) -> Decisions:
@@ -33,6 +36,8 @@ def decide(network: Network, bounded: Bounded, nodes: Array) -> Decisions:
     if not len(nodes):
         return Decisions(nodes, device.zeros(0))
     if isinstance(network, OperatorNetwork) and (network.bent or bounded.swept):
+        from verifier.search.blame import split_by_blame
+
         return Decisions(*split_by_blame(network, bounded, relaxation_errors(bounded), nodes))
     if bounded.strategy.choose is not None:
         return Decisions(inputs + bounded.strategy.choose(network, bounded, nodes), device.zeros(len(nodes)))

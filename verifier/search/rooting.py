@@ -13,9 +13,8 @@ from verifier.search.run import Run
 from verifier.search.shaving import Shaver
 from verifier.search.strategy import Rooting, Strategy, free_inputs, other_activations
 from verifier.search.tree import Tree
-from verifier.theory import backward, root, unfolded
+from verifier.theory import root, unfolded
 from verifier.theory.floats import FloatGraph
-from verifier.theory.forward import sweep
 from verifier.theory.importance import efforts
 from verifier.theory.network import Network
 from verifier.theory.root import Folder, Root, Unstable
@@ -45,6 +44,8 @@ def bound_root(run: Run, strategy: Strategy, floats: FloatGraph, box: np.ndarray
     if strategy.rooting is Rooting.FORWARD:
         return by_forms(floats, low, high, strategy)
     if strategy.rooting is not Rooting.FOLD:
+        from verifier.theory import backward  # few runs need it
+
         return backward.bounded(
             floats, low, high, strategy.root_steps if strategy.rooting is Rooting.BACKWARD else None, workers
         )
@@ -84,5 +85,7 @@ def by_forms(floats: FloatGraph, low: Array, high: Array, strategy: Strategy) ->
     low, high = xp.concatenate([low, -far], 1), xp.concatenate([high, far], 1)
     if strategy.retighten:
         return Root(network, low, high, None)
+    from verifier.theory.forward import sweep  # few runs need it
+
     swept = sweep(floats, low, high, network.inputs, strategy.root_errors)
     return Root(network, swept.low, swept.high, [[record.root_sweep(swept)]])

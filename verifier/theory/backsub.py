@@ -1,13 +1,18 @@
 """Back-substitution: a plane below a linear function of the network's variables."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from checker.arithmetic.arrays import dot, negative, take
 from checker.records import record
 from checker.statement.graph import Array
 from verifier.theory.cuts import shift_for
-from verifier.theory.envelope import Bent, Lines
 from verifier.theory.network import Affine, Network, shifted, within
+
+if TYPE_CHECKING:
+    from verifier.theory.envelope import Envelope, Lines
 
 
 @record
@@ -19,6 +24,14 @@ class Relaxation:
     intercept: Array
     offset: Array | None = None  # on the multipliers: it weighs the splits
     tilt: Array | None = None  # of the upper slopes, by cuts
+
+
+@record
+class Bent:
+    """A layer's relaxation, before the signs of the coefficients on it are known."""
+
+    envelope: Envelope
+    parameter: Array
 
 
 @record

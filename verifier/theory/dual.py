@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import fields, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -11,11 +11,13 @@ from checker.arithmetic.arrays import dot, host, take
 from checker.records import record
 from checker.statement.graph import Activation, Array
 from verifier.device import Device
-from verifier.theory.backsub import Planes, Relaxation, back_substitute
+from verifier.theory.backsub import Bent, Planes, Relaxation, back_substitute
 from verifier.theory.curves import LINEAR, chords
 from verifier.theory.cuts import Priced, shift_for
-from verifier.theory.envelope import Bent, Envelope, envelope
 from verifier.theory.network import Affine, Network, shifted
+
+if TYPE_CHECKING:
+    from verifier.theory.envelope import Envelope
 
 
 @record
@@ -55,6 +57,8 @@ class Boxes(Batched):
         chord, intercept = chords(low, high)
         intercept, envelopes = intercept * unstable, {}
         for k, span in network.bent.items():
+            from verifier.theory.envelope import envelope  # only curved networks need it
+
             envelopes[k] = envelope(network.device.xp, network.layers[k].activation, low[:, span], high[:, span])
             intercept[:, span] = envelopes[k].gap
         return Boxes((x_low + x_high) / 2, (x_high - x_low) / 2, chord, intercept, unstable, side, envelopes, slack)

@@ -44,6 +44,12 @@ class Band:
 
 class Envelope(Protocol):
     @property
+    def low(self) -> Array: ...
+
+    @property
+    def high(self) -> Array: ...
+
+    @property
     def gap(self) -> Array:
         """How far the lines can be from the activation."""
 
@@ -218,11 +224,3 @@ def envelope(xp: ModuleType, activation: Activation, low: Array, high: Array) ->
         lower_last, upper_last = xp.maximum(lower_last, last), xp.minimum(upper_last, last)
     slopes, tilt = (lower_first, lower_last, upper_first, upper_last), (lines.high - lines.low) / (width + 1e-30)
     return Curved(low, high, 2 * lines.radius, size, height, curve, at_low, at_high, *slopes, tilt)
-
-
-@record
-class Bent:
-    """A layer's relaxation, before the signs of the coefficients on it are known."""
-
-    envelope: Envelope
-    parameter: Array

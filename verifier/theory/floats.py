@@ -13,7 +13,6 @@ from checker.statement.formula import Formula
 from checker.statement.graph import Activation, Array, Block, Graph, Linear, Rounding
 from verifier.device import Device
 from verifier.theory.curves import LINEAR, activate, pulled_back
-from verifier.theory.envelope import band
 
 SPARE = 1.004  # times a slack: the checker rounds sizes up
 
@@ -71,6 +70,8 @@ class FloatGraph:
         for k in self.graph.blocks[block].reads if self.blocks[block].rounding else ():
             lo, hi = (end[:, starts[k] : starts[k + 1]] for end in (low, high))
             if self.blocks[k].activation not in (*LINEAR, Activation.RELU):
+                from verifier.theory.envelope import band  # only curved networks need it
+
                 values = band(xp, self.blocks[k].activation, lo, hi)
                 lo, hi = values.low, values.high
             sizes[k] = positive(hi) if self.blocks[k].relu else xp.maximum(-lo, hi)
