@@ -10,12 +10,11 @@ import numpy as np
 
 from checker.arithmetic.arrays import dot
 from checker.records import record
-from checker.statement.graph import Activation, Array
+from checker.statement.graph import Array
 from verifier.search.frontier import Domains
 from verifier.search.strategy import Rooting, Strategy
 from verifier.theory.ascent import Parameters, ascend
 from verifier.theory.clip import clip, narrow_first_layer
-from verifier.theory.curves import LINEAR
 from verifier.theory.cuts import Cuts, priced
 from verifier.theory.dual import Bound, Boxes, Objective, evaluate
 from verifier.theory.hidden import Tightened, tighten
@@ -27,12 +26,12 @@ if TYPE_CHECKING:
     from verifier.theory.unfolded import OperatorNetwork
 
 LIMB_NOISE = 2e-6  # of a coefficient times a width: room for the checker's roundings
-UNIT = 2.0**-23  # of the checker's multipliers, relative to the largest in a block
 FLOAT_NOISE = 3e-7  # of a coefficient times a magnitude: room for our own
 CROSSING = 1e-4  # by how much, relative to their size, hidden bounds must cross for the checker's to cross too
 SLACK_SHARE = 0.1  # of what float32 costs a bound: a relaxation that loses less is not worth splitting
 LEAST_CLIP = 0.02  # the share of a side that is worth a sum in the certificate
 SWEPT_CLIP = 0.5  # likewise, where the sum needs the forms replayed too
+LOOSER = 0.005  # of a node's errors, times the caution
 NOISY_TERMS = 256  # beyond so many, our own roundings are taken to add up like random ones
 REVIVED_LOGIT = -3.0
 STALLED_PACE = 0.6  # scales Adam's rates for each round in which a node has not been split
@@ -94,11 +93,10 @@ def margins(network: Network, boxes: Boxes, low: Array, high: Array, caution: fl
 
     def margin(bound: Bound) -> Array:
         noise = dot(abs(bound.planes.on_inputs), on_inputs) + dot(abs(bound.met), on_neurons)
-        for k, lines in bound.planes.lines.items():  # a flat curve's wide box pays for its steep neighbours' unit
-            if network.layers[k].activation not in (*LINEAR, Activation.PRODUCT):
-                mass = dot(network.device.floats(lines.c != 0), boxes.envelopes[k].high - boxes.envelopes[k].low)
-                noise += UNIT * network.device.xp.amax(abs(lines.c * lines.slope), 1) * mass
-        return caution * (noise + FLOAT_NOISE * abs(bound.planes.constant)) + 1e-30
+        needed = caution * (noise + FLOAT_NOISE * abs(bound.planes.constant)) + 1e-30
+        if network.bent and caution > 1:  # the checker's forms may have left wider boxes, and so larger errors
+            needed += min(LOOSER * caution, 0.5) * network.device.xp.nan_to_num(dot(abs(bound.met), boxes.intercept))
+        return needed
 
     return margin
 

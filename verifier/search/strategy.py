@@ -138,7 +138,7 @@ def plan_on_operators(problem: Problem) -> Iterator[Strategy]:
         return
     fans = any(map(fanned, problem.graph.blocks))  # their errors call for splits, and no root would mend them
     if varying * variables <= COSTLY_FORMS:
-        yield Strategy(Rooting.FORWARD, patience=0 if fans else 1, root_errors=64, first_steps=20)
+        yield Strategy(Rooting.FORWARD, patience=1, root_errors=64, first_steps=20)
     for patience, steps in [(math.inf, 0)] if fans or variables > HUGE else [(1, 0), (GROWTH, 3), (math.inf, 15)]:
         yield Strategy(Rooting.BACKWARD, patience, root_steps=steps, first_steps=30)
 

@@ -44,12 +44,6 @@ class Band:
 
 class Envelope(Protocol):
     @property
-    def low(self) -> Array: ...
-
-    @property
-    def high(self) -> Array: ...
-
-    @property
     def gap(self) -> Array:
         """How far the lines can be from the activation."""
 
