@@ -10,6 +10,7 @@ import numpy as np
 from checker.errors import Rejected
 from checker.format.steps import Batch, Cases, Fold, Lemma, NodeStep, Refute, Shave, Split, Tighten, unpack
 from checker.limits import OPEN_SHARE, SQUARED_DIGITS, Allowance
+from checker.statement.problem import Problem
 from checker.tree.nodes import OpenNodes
 from checker.tree.theory import Theory
 
@@ -32,7 +33,8 @@ class Budget:
     def fits(self, step: NodeStep, nodes: int) -> bool:
         """Whether the step can run beside the earlier ones. If not, they have to finish, and `recount` follows."""
         if self.allowance.bytes < math.inf:
-            self.next = step_bytes(self.allowance, self.theory, step, nodes)
+            widths = np.array([*map(len, self.theory.packed.variables)])
+            self.next = step_bytes(self.allowance, self.theory.problem, widths, step, nodes)
             self.used += self.next
         return self.used <= self.allowance.bytes
 
@@ -54,8 +56,9 @@ def kept_bytes(theory: Theory, open: OpenNodes) -> int:
     return sum(sizes.values()) + OBJECT * (len(arrays) + sum(len(batch.ids) for batch in batches))
 
 
-def step_bytes(allowance: Allowance, theory: Theory, step: NodeStep, nodes: int) -> int:
-    widths, starts = np.array([*map(len, theory.packed.variables)]), theory.problem.graph.starts
+def step_bytes(allowance: Allowance, problem: Problem, widths: np.ndarray, step: NodeStep, nodes: int) -> int:
+    """`widths` counts the variables that the last fold has kept of each block."""
+    starts = problem.graph.starts
 
     def by_block(variables: str | None) -> np.ndarray:
         return np.diff(np.sort(entries(variables)).searchsorted(starts))
@@ -66,7 +69,7 @@ def step_bytes(allowance: Allowance, theory: Theory, step: NodeStep, nodes: int)
     total = nodes * (FRAMED * int(widths.sum()) + 4 * OBJECT) + 8 * OBJECT * len(widths)
     match step:
         case Cases():
-            bounded = any(case.lower or case.upper for case in theory.problem.formula.cases[1:])
+            bounded = any(case.lower or case.upper for case in problem.formula.cases[1:])
             total += copies(len(step.children), widths[0] * bounded)
         case Shave():
             total += copies(len(entries(step.variables)), widths[by_block(step.variables) > 0].sum())

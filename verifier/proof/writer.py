@@ -17,6 +17,7 @@ from checker.format.stream import Reader
 from checker.workers import Workers
 from verifier.atomic import atomic_write
 from verifier.device import Device
+from verifier.proof.cutter import Cutter
 from verifier.proof.subject import Subject
 
 IN_MEMORY = 1 << 25  # bytes of steps; more go to a temporary file
@@ -60,6 +61,7 @@ class Proof:
         self.written = self.checked = 0  # bytes of steps
         self.unread = self.opening
         self.held: list[Part] = []
+        self.cutter = Cutter(subject.problem)
         self.reader = Reader(self)
         self.device = Device()  # for the checker, until it has begun
 
@@ -76,9 +78,10 @@ class Proof:
         if self.held:
             self.held.append(step)
             return
+        text = b",\n".join(map(encoded, self.cutter.fitting(step)))
         with spooling():
             self.steps.seek(self.written)
-            size = self.steps.write((b",\n" if self.written else b"") + encoded(step))
+            size = self.steps.write((b",\n" if self.written else b"") + text)
             self.steps.flush()
         self.written += size
 

@@ -1,0 +1,39 @@
+"""Finds the steps that `check-proof` would refuse for their memory, and has them cut into smaller ones."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from checker.budget import entries, step_bytes
+from checker.format.steps import Batch, Clause, Fold, Part, Shave
+from checker.limits import MEMORY, UNLIMITED
+from checker.statement.problem import Problem
+
+STEP_BYTES = MEMORY * 10**6 // 4  # leaves room for the open nodes, which may take half
+
+
+class Cutter:
+    """Sees the steps in order, since a fold changes what a node costs."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.widths = problem, np.diff(problem.graph.starts)
+
+    def fitting(self, step: Part) -> Iterator[Part]:
+        if isinstance(step, Fold):
+            starts = self.problem.graph.starts
+            self.widths = np.diff(starts if step.keep is None else np.sort(entries(step.keep)).searchsorted(starts))
+        if pieces := isinstance(step, Batch | Clause | Shave) and self.cut(step):
+            for piece in pieces:
+                yield from self.fitting(piece)
+        else:
+            yield step
+
+    def cut(self, step: Batch | Clause | Shave) -> list[Part]:
+        """Nothing if the step fits, or cannot be cut."""
+        count = len(entries(step.variables if isinstance(step, Shave) else step.nodes))
+        size = step_bytes(UNLIMITED, self.problem, self.widths, step, 1 if isinstance(step, Shave) else count)
+        if count < 2 or size <= STEP_BYTES:
+            return []
+        from verifier.proof.pieces import pieces  # few runs need it
+
+        return pieces(step, count, max(1, count * STEP_BYTES // size))
