@@ -26,6 +26,8 @@ from verifier.theory.zonotope import CHUNK, Zonotope, along_axes, image, slack
 
 TOO_LARGE = "the fold would take too much memory"
 WIDE, LOOSE = 1024, 4  # a block with no ReLU is bounded if it is so wide, and its intervals so many times too wide
+ADRIFT = 256  # active ReLUs are bounded too, once their intervals are so many times too wide
+RESOLUTION = 2.0**-22  # of a value: a narrower box would vanish in float32, while the checker's goes on growing
 LEAST_GAIN = 1e-3  # the share of a neuron's width that is worth a sum in the certificate
 MAX_ENTRIES = 1 << 29  # of the generators in use, and a quarter as many of the folded rows
 ROUGHNESS = 4e-8  # the checker's sums lose about this share of a neuron's width for each variable that they pass
@@ -64,6 +66,12 @@ class Unstable:
 
 
 Shaver = Callable[[Unstable], tuple[Array, list[Part]]]
+
+
+def adrift(z: Zonotope, radius: Array) -> bool:
+    """The checker loses in proportion to the boxes, and in a deep network even those of stable ReLUs drift apart."""
+    alive = z.high[0] > 0
+    return bool((z.high - z.low)[0, alive].sum() > ADRIFT * 2 * radius[alive].sum())
 
 
 class Folder:
@@ -125,12 +133,14 @@ class Folder:
         """The block's variables are numbered from `start` in the graph."""
         device, xp = self.device, self.device.xp
         ends = xp.stack([z.low[0], -z.high[0]], 1)  # with the upper one negated, both are lower bounds
-        (doubtful,) = xp.where((ends < 0).all(1))
+        first = start == self.floats.graph.inputs  # intervals are exact on the first block
+        radius = None if first else z.radius(self.workers) + RESOLUTION * abs(z.centre[0])
+        (doubtful,) = xp.where(ends[:, 1] < 0 if not first and adrift(z, radius) else (ends < 0).all(1))
         doubtful = doubtful[device.array(np.argsort(self.places[start + host(doubtful)], kind="stable"))]
-        if start == self.floats.graph.inputs:  # intervals are exact on the first block
+        if first:
             unstable, rows = doubtful, self.rows(z, doubtful, self.slack(doubtful))
         else:
-            ends[doubtful], rows = self.tighten(z, start, doubtful, ends[doubtful])
+            ends[doubtful], rows = self.tighten(z, radius, start, doubtful, ends[doubtful])
             unstable = doubtful[(ends[doubtful] < 0).all(1)]
 
         low, high = ends[None, :, 0], -ends[None, :, 1]
@@ -146,9 +156,9 @@ class Folder:
             self.extend(low[:, unstable], high[:, unstable], centre[:, unstable], length)
         return Zonotope(centre, generators, positive(low), positive(high))
 
-    def tighten(self, z: Zonotope, start: int, columns: Array, old: Array) -> tuple[Array, Affine]:
+    def tighten(self, z: Zonotope, radius: Array, start: int, columns: Array, old: Array) -> tuple[Array, Affine]:
         """Returns better ends for these neurons, and the rows of those that stay unstable."""
-        xp, radius = self.device.xp, z.radius(self.workers)
+        xp = self.device.xp
         ends = xp.stack([z.centre[0] - radius, -z.centre[0] - radius], 1)[columns]
         noise, slack = ROUGHNESS * start * 2 * radius[columns, None], None
         if self.passed:  # a rough slack will do for a ReLU that is stable even so
