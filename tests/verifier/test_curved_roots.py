@@ -93,6 +93,16 @@ def test_a_piecewise_linear_function_is_split_at_its_operand(tmp_path):
     assert result.statistics.nodes < 40
 
 
+def test_a_huge_network_with_few_inputs_starts_from_forms_and_sums(tmp_path, monkeypatch):
+    monkeypatch.setattr(strategy, "HUGE", 0)
+    net, mix = averaged(FEW)
+    inner = net.op("Relu", net.op("Sub", net.op("Sigmoid", mix(1, 1)), net.op("Sigmoid", mix(1, 0.75))))
+    net.op("Tanh", inner)
+    assert run(tmp_path, net.model(), FEW, "(>= Y_0 0.3)").verdict is Verdict.UNSAT
+    forms, sums, *_ = json.loads((tmp_path / "cert.json").read_text())["steps"][1:]
+    assert forms["generators"] and sums["tighten"]
+
+
 def test_without_adam_only_inputs_are_split_and_only_sums_are_swept(tmp_path, monkeypatch):
     monkeypatch.setattr(strategy, "SMALL_DENSE", 0)
     monkeypatch.setattr("verifier.search.bounding.ascend", None)

@@ -46,9 +46,9 @@ def bound_root(run: Run, strategy: Strategy, floats: FloatGraph, box: np.ndarray
     if strategy.rooting is not Rooting.FOLD:
         from verifier.theory import backward  # few runs need it
 
-        return backward.bounded(
-            floats, low, high, strategy.root_steps if strategy.rooting is Rooting.BACKWARD else None, workers
-        )
+        steps = strategy.root_steps if strategy.rooting is Rooting.BACKWARD else None
+        first = by_forms(floats, low, high, strategy) if strategy.root_errors else None
+        return backward.bounded(floats, low, high, steps, workers, first)
     free = free_inputs(problem)
     inputs = Network(device, free, len(free), groups=lessons.groups)
     chosen = shavers(run, strategy, lessons)

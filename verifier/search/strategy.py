@@ -133,6 +133,9 @@ def with_few_inputs(problem: Problem, varying: int) -> Strategy:
 
 def plan_on_operators(problem: Problem) -> Iterator[Strategy]:
     variables, varying = int(problem.graph.starts[-1]), varying_together(problem)
+    if variables > HUGE and other_activations(problem.graph) and len(free_inputs(problem)) <= FEW_INPUTS:
+        # Errors grow along so deep a form, whatever is split. So sums settle the ReLUs that it leaves in doubt.
+        yield Strategy(Rooting.BACKWARD, GROWTH, root_errors=256, first_steps=20)
     if varying <= FEW_INPUTS:
         yield with_few_inputs(problem, varying)
         return

@@ -21,16 +21,19 @@ CACHED_ENTRIES = 1 << 19  # of the coefficients of the bounds that a worker opti
 MAX_ADVICE = 1 << 27  # variables that all the optimised sums pass, each of which may need a slope
 
 
-def bounded(floats: FloatGraph, low: Array, high: Array, steps: int | None, workers: Workers) -> Root:
+def bounded(
+    floats: FloatGraph, low: Array, high: Array, steps: int | None, workers: Workers, first: Root | None = None
+) -> Root:
     """Intervals bound each block. Unless `steps` is None, sums then improve what the relaxations depend on.
 
-    They take the default slopes, and then so many steps of Adam, for as long as their advice fits in memory.
+    They take the default slopes, and then so many steps of Adam, for as long as their advice fits in memory. All of it
+    builds on a `first` root, if one is given.
     """
     network, linear = operators(floats), Linearised(floats, low, high, workers)
     sketch, room = Sketch(linear), MAX_ADVICE
-    claims: list[Claims | list[Part]] = []
+    claims: list[Claims | list[Part]] = [*first.claims] if first and first.claims else []
     for k, layer in enumerate(network.layers, 1):
-        ends, columns = linear.by_intervals(k)
+        ends, columns = linear.by_intervals(k, first and (first.low[0, layer.span], first.high[0, layer.span]))
         plain, sloped = [] if steps is None else linear.tighten(k, ends, columns), list[Claims]()
         if layer.relu:
             columns = columns[(ends[columns] < 0).all(1)]

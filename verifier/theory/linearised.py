@@ -38,14 +38,18 @@ class Linearised:
         self.curved = any(not block.relu and block.activation is not Activation.IDENTITY for block in floats.blocks)
         self.copied = {k for block in floats.blocks if self.curved and copies(block) for k, _, _ in block.terms}
 
-    def by_intervals(self, k: int) -> tuple[Array, Array]:
+    def by_intervals(self, k: int, known: tuple[Array, Array] | None) -> tuple[Array, Array]:
         """The next block's ends, and the neurons at which a sum may give a relaxation a better box."""
         block, xp = self.floats.blocks[k], self.device.xp
         z = image(block, self.values, self.workers)
         if block.rounding:
             self.slacks[k] = slack(block, self.values)[0]
         ends = xp.stack([z.low[0], -z.high[0]], 1)
+        if known is not None:
+            ends = xp.fmax(ends, xp.stack([known[0], -known[1]], 1))
         matters = k in self.copied if block.activation in LINEAR else not (self.curved and copies(block))
+        if known is not None and not block.relu:  # a sum adds little to a form, unless it settles a ReLU
+            matters &= len(ends) * self.starts[k] <= BLOCK_ENTRIES
         matters &= any(source for source, _, _ in block.terms)
         doubtful = np.flatnonzero(host((ends < 0).all(1) if block.relu else ends.sum(1) < 0) & matters)
         return ends, self.device.array(doubtful[np.argsort(self.places[self.starts[k] + doubtful], kind="stable")])
