@@ -33,7 +33,8 @@ def bounded(
     sketch, room = Sketch(linear), MAX_ADVICE
     claims: list[Claims | list[Part]] = [*first.claims] if first and first.claims else []
     for k, layer in enumerate(network.layers, 1):
-        ends, columns = linear.by_intervals(k, first and (first.low[0, layer.span], first.high[0, layer.span]))
+        known = (first.low[0, layer.span], first.high[0, layer.span]) if first else None
+        ends, columns = linear.by_intervals(k, known)
         plain, sloped = [] if steps is None else linear.tighten(k, ends, columns), list[Claims]()
         if layer.relu:
             columns = columns[(ends[columns] < 0).all(1)]

@@ -39,7 +39,10 @@ class Linearised:
         self.copied = {k for block in floats.blocks if self.curved and copies(block) for k, _, _ in block.terms}
 
     def by_intervals(self, k: int, known: tuple[Array, Array] | None) -> tuple[Array, Array]:
-        """The next block's ends, and the neurons at which a sum may give a relaxation a better box."""
+        """The next block's ends, and the neurons at which a sum may give a relaxation a better box.
+
+        `known` is a box that forms have found.
+        """
         block, xp = self.floats.blocks[k], self.device.xp
         z = image(block, self.values, self.workers)
         if block.rounding:
