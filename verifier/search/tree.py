@@ -94,6 +94,8 @@ class Tree:
             wanted, room = max(wanted, 2 * entries // (widest * (1 + self.strategy.generators[0]))), room // 4
         elif self.strategy.retighten:  # a node takes a row for each bound of a layer, but only for a moment
             room = SCRATCH * room // (2 * max(span.stop - span.start for span in network.spans))
+        elif network.bent:  # envelopes take a dozen more arrays
+            room //= 4
         return max(1, min(wanted, room))
 
     def ids(self) -> Iterator[int]:
