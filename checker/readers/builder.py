@@ -18,7 +18,8 @@ from checker.statement.graph import Activation, Block, Linear, Term
 
 MAX_AXES = 24  # NumPy's broadcasting stops at 32, and some operators add a few on the way
 MAX_ENTRIES = 2**22  # of one tensor, unless the file stores it
-MAX_TOTAL_ENTRIES = 2**26  # of all that lowering computes; each byte of the model's files allows one more
+MAX_TOTAL_ENTRIES = 2**26  # of all that lowering computes
+PER_BYTE, MAX_EARNED = 16, 2**30  # each byte of the model's files allows so many more, up to so many
 LEAST_COST, KEY_COST = 64, 16  # in entries: of an operation, however small, and of remembering a unit
 MAX_TERMS = 64  # a longer sum becomes a block, or else every further operator would go through all of it
 
@@ -63,15 +64,15 @@ class Builder:
     def __init__(self, inputs: int, stored_bytes: int) -> None:
         self.blocks = [Block("X", inputs, (), np.zeros(inputs))]
         self.label = ""  # names the blocks that arise inside an operator
-        self._allowance = MAX_TOTAL_ENTRIES + stored_bytes
+        self._spent, self._limit = 0, MAX_TOTAL_ENTRIES + min(PER_BYTE * stored_bytes, MAX_EARNED)
         self._settled: dict[Tensor, Tensor] = {}
         self._units: dict[Activation, dict[Hashable, int]] = {}  # block * MAX_ENTRIES + entry
         self._rows = Rows()
 
     def spend(self, cost: int) -> None:
-        self._allowance -= max(cost, LEAST_COST)
-        if self._allowance < 0:
-            raise InputError(f"the model's tensors exceed the limit of {MAX_TOTAL_ENTRIES:,} computed entries in all")
+        self._spent += max(cost, LEAST_COST)
+        if self._spent > self._limit:
+            raise InputError(f"the model's tensors exceed the limit of {self._limit:,} computed entries in all")
 
     def rows(self, x: Tensor) -> list[bytes] | None:
         return self._rows.of(x.terms, x.bias)

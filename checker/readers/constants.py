@@ -78,8 +78,14 @@ def add(left: Constant, right: Constant) -> Constant:
             # Taking away the operand of larger magnitude is exact, so one of the two tests sees any rounding.
             if np.all((total - left == right) & (total - right == left)):
                 return total
-    first, second = _exact([left, right], math.prod(shape))
-    return simplest(first + second)
+    left, right = rearranged(left, _unrepeated), rearranged(right, _unrepeated)
+    first, second = _exact([left, right], math.prod(np.broadcast_shapes(left.shape, right.shape)))
+    return broadcast(simplest(first + second), shape)
+
+
+def _unrepeated(array: np.ndarray) -> np.ndarray:
+    """Undoes a broadcast, so that a bias costs one rational for each channel and not for each pixel."""
+    return array[(*(slice(None if stride else 1) for stride in array.strides), ...)]
 
 
 def difference(left: Constant, right: Constant) -> Rational:

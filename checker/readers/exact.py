@@ -39,7 +39,9 @@ def exactly(activation: Activation, x: Constant) -> Constant | None:
         case Activation.SIGN:
             return constants.signs(x)
         case Activation.FLOOR:
-            return constants.simplest(Rational(x.ints // x.denominator)) if isinstance(x, Rational) else np.floor(x)
+            if isinstance(x, Rational):
+                return constants.simplest(Rational(x.ints // x.denominator))
+            return np.asarray(np.floor(x))
         case Activation.SQUARE:
             return constants.multiply(x, x)
         case Activation.CUBE:

@@ -48,7 +48,8 @@ class Lowered(NamedTuple):
 
 
 def operator_of(proto: NodeProto) -> Operator:
-    if proto.overload or kind(proto) not in OPERATORS:
+    # A dot would let "onnx.ml.Scaler" of the domain "ai", which a local function may define, pass for the real one.
+    if proto.overload or kind(proto) not in OPERATORS or "." in proto.op_type:
         raise InputError(f"the operator {kind(proto)} is not supported")
     return OPERATORS[kind(proto)]
 

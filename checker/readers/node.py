@@ -21,6 +21,7 @@ def element_type(code: int) -> np.dtype:
 
 
 def constant(values: np.ndarray) -> Tensor:
+    values = np.asarray(values)  # NumPy's functions turn an array without axes into a scalar
     if not np.isfinite(values).all():
         raise InputError("a constant holds NaN or an infinity")
     return Tensor(values.dtype, values.astype(np.float32) if values.dtype == np.float16 else values)

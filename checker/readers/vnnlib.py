@@ -30,7 +30,8 @@ _WORD = rf'{_INDEXED}|"(?:[^"]|"")*+"|\|[^|]*+\||[^\s();"|]++'
 # Nearly all of a large file is declarations, and comparisons of two words. As a short cut each is matched whole, and
 # comparisons that stand side by side are matched together.
 _SIMPLE = r"\([<>]= [\w.,\[\]+-]++ [\w.,\[\]+-]++\)"
-_PLAIN_COMMAND = re.compile(rf"{_BLANK}(\((?:assert ({_SIMPLE})|declare-const ({_NAME}) Real)\))", re.ASCII)
+_DECLARATION = rf"declare-(?:const ({_NAME})|fun ({_NAME}) \(\)) Real"
+_PLAIN_COMMAND = re.compile(rf"{_BLANK}(\((?:assert ({_SIMPLE})|{_DECLARATION})\))", re.ASCII)
 _TOKEN = re.compile(rf"{_BLANK}(({_SIMPLE}(?: {_SIMPLE}){{0,999}}+)|[()]|{_WORD}|.|\Z)", re.ASCII)
 _IS_NUMBER = re.compile(_NUMBER, re.ASCII).fullmatch
 
@@ -116,8 +117,8 @@ class _Parser:
         while True:
             if self.ended_by is None and (match := _PLAIN_COMMAND.match(self.text, self.position)):
                 self.blamed, self.position = match.span(1)
-                if match[3]:
-                    self.declare(match[3])
+                if name := match[3] or match[4]:
+                    self.declare(name)
                 else:
                     self.assertions.append(self.comparison(match[2][1:-1]))
             elif (token := self.token()) == "(":

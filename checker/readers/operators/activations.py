@@ -31,6 +31,7 @@ from checker.statement.graph import Activation
 
 PLAIN = "Cos", "Erf", "Exp", "Floor", "Log", "Reciprocal", "Relu", "Sigmoid", "Sign", "Sin", "Softplus", "Sqrt"
 FAR = 2.0**16  # a limit of Clip beyond this would swamp the value in the search's floats, if it were added to it
+LARGEST = float(np.finfo(np.float32).max)
 MAX_EXPONENT = 2**10
 
 
@@ -60,12 +61,16 @@ def extreme(pair: Callable[..., Tensor], fold: np.ufunc) -> Operator:
 def clip(build: Builder, node: Node) -> Tensor:
     x = node.tensor(0)
     if node.opset < 11:
-        low, high = (Tensor(x.dtype, node.number(key, 0)) if node.has(key) else None for key in ("min", "max"))
+        # The defaults are the ends of float32's range, which only a wider type can pass.
+        low, high = (
+            Tensor(x.dtype, node.number(key, default)) if node.has(key) or x.dtype == np.float64 else None
+            for key, default in (("min", -LARGEST), ("max", LARGEST))
+        )
     else:
         low, high = (node.alike(0, key)[1].reshaped([]) if node.has(key) else None for key in (1, 2))
     if x.dtype.kind != "f":
         least, most = (np.asarray(limit.bias) if limit else None for limit in (low, high))
-        return constant(np.asarray(np.clip(node.indices(0), least, most)))
+        return constant(np.clip(node.indices(0), least, most))
     if low and high and _near(low) and _near(high) and constants.signs(constants.add(high.bias, -low.bias)) > 0:
         return _between(build, x, low.bias, high.bias)
     x = _limited(build, maximum, x, low) if low else x

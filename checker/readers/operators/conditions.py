@@ -17,7 +17,7 @@ def comparison(holds: np.ufunc) -> Operator:
         x, y = node.alike(0, 1)
         build.spend(entries(np.broadcast_shapes(x.shape, y.shape)))
         if not x.terms and not y.terms:
-            return constant(np.asarray(holds(constants.signs(constants.difference(x.bias, y.bias)), 0)))
+            return constant(holds(constants.signs(constants.difference(x.bias, y.bias)), 0))
         sign = curve(build, build.subtracted(node.real(0), node.real(1)), Activation.SIGN)
         below, tied, above = holds([-1, 0, 1], 0).astype(float).tolist()
         falls = affine(build, rectified(build, affine(build, sign, -1)), below - tied)
@@ -31,7 +31,7 @@ def logical(operation: np.ufunc) -> Operator:
     def fold(build: Builder, node: Node) -> Tensor:
         operands = [node.truths(position) for position in range(operation.nin)]
         build.spend(entries(np.broadcast_shapes(*(operand.shape for operand in operands))))
-        return constant(np.asarray(operation(*operands)))
+        return constant(operation(*operands))
 
     return fold
 

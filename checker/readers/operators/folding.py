@@ -74,13 +74,15 @@ def cast(build: Builder, node: Node, dtype: np.dtype) -> Tensor:
         return replace(x, dtype=dtype)
     if x.dtype.kind == dtype.kind == "f" and dtype.itemsize >= x.dtype.itemsize:
         return replace(x, dtype=dtype)
-    if not x.terms and isinstance(x.bias, np.ndarray):
-        build.spend(x.size)
-        wanted = x.bias
-        if dtype.kind == "b":
-            wanted = np.asarray(wanted != 0)
-        elif dtype.kind != "f" and x.dtype.kind == "f":
-            wanted = np.asarray(np.trunc(wanted))
+    build.spend(x.size)
+    wanted = x.bias
+    if dtype.kind == "b":
+        wanted = np.asarray((wanted.ints if isinstance(wanted, Rational) else wanted) != 0)
+    elif dtype.kind != "f" and isinstance(wanted, Rational):
+        wanted = constants.simplest(Rational(abs(wanted.ints) // wanted.denominator) * Rational(np.sign(wanted.ints)))
+    elif dtype.kind != "f" and x.dtype.kind == "f":
+        wanted = np.asarray(np.trunc(approximate(wanted)))
+    if not x.terms and isinstance(wanted, np.ndarray):
         with np.errstate(all="ignore"):
             result = wanted.astype(dtype)
             # Each comparison alone can be fooled: the first by conversion to float64, the second by wrapping.
