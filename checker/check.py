@@ -161,8 +161,9 @@ class Check:
         if self.header.claim == "sat":
             return self.confirm_witness()
         self.replay.finish()
+        point = self.point()
         # A proof about no inputs at all must not pass for a proof of safety.
-        if self.header.claim == "unsat" and not inhabits(self.problem.formula, self.point()):
+        if self.header.claim == "unsat" and not inhabits(self.problem.formula, point):
             raise Rejected("region", "the certificate shows no input that is in the region")
         outcome = Outcome.PROVED if self.header.claim == "unsat" else Outcome.EMPTY_REGION
         arithmetic = tuple(sorted(self.replay.arithmetic))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import TYPE_CHECKING, NoReturn
 
-from checker.command import Parser, answer, counted, importing, launch, positive
+from checker.command import Parser, answer, counted, importing, launch, positive, printable
 from checker.errors import Exit, Rejected
 from checker.limits import MEMORY
 
@@ -120,7 +120,7 @@ def as_text(report: Report) -> str:
     if report.nodes:
         size = f"{counted(report.nodes, 'node')}, {counted(report.leaves, 'leaf', 'leaves')}"
         lines.append(f"checked     {size}, in {report.seconds:.2f} s")
-    return "\n".join(lines)
+    return "\n".join(map(printable, lines))  # a reason or a path can quote the certificate
 
 
 def finding(report: Report) -> str:

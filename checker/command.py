@@ -5,6 +5,7 @@ standard library at its top, and the rest from inside `execute`.
 """
 
 import argparse
+import ctypes
 import gc
 import io
 import json
@@ -96,13 +97,18 @@ def note(text: str) -> None:
             print(text, end="", file=sys.stderr, flush=True)
 
 
+def printable(text: str) -> str:
+    """On one line, and with nothing that a terminal or a reader of comments would act on."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def diagnose(error: BaseException) -> tuple[Exit, str]:
     """The exit code for a failure, and one line about it."""
-    line = " ".join(str(error).splitlines())
+    line = printable(" ".join(str(error).splitlines()))
     if isinstance(error, InputError):
         return Exit.BAD_INPUT, line
     if isinstance(error, MemoryError):
@@ -137,6 +143,9 @@ def launch(name: str, command: Command) -> NoReturn:
         os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # or it scans every installed package for them
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)  # any file's name is printable
+        if os.name == "posix":  # only a library calls C's exit(), as OpenBLAS does with 1 when it gets no memory
+            libc = ctypes.CDLL(None)
+            libc.__cxa_atexit(libc._exit, ctypes.c_void_p(Exit.INTERNAL_ERROR), None)
         LAUNCHED.set(name)
         code = execute(name, command, sys.argv[1:])
     except KeyboardInterrupt:

@@ -1,4 +1,4 @@
-"""Writing text without harm to the user's files or screen."""
+"""Writing text without harm to the user's files."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -6,11 +6,6 @@ from pathlib import Path
 from checker.errors import InputError
 from verifier.atomic import atomic_write
 from verifier.files import file_path, writing
-
-
-def printable(text: str) -> str:
-    """On one line, and with nothing that a terminal or a reader of comments would act on."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def require_apart(path: Path, inputs: Iterable[Path]) -> None:

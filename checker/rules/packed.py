@@ -14,7 +14,7 @@ from checker.rules.clip import clip
 from checker.rules.splits import packed_split
 from checker.rules.written import no_contradiction
 from checker.statement.graph import Activation
-from checker.sums.advice import Sloped, SlopeTable, chord, offset_table, slope_table, tangent_table, with_slopes
+from checker.sums.advice import Sloped, SlopeTable, chord, slope_table, tables, with_slopes
 from checker.sums.view import View
 from checker.tree.nodes import Nodes
 from checker.tree.theory import Remainder, Theory
@@ -39,9 +39,8 @@ class Summer:
         self, before: int, step: PackedSums, node: np.ndarray, rule: str, add: Callable[[Sloped], Answer]
     ) -> list[Answer]:
         """Calls `add` with the advice for each chunk. The sums reach only the blocks before the given one."""
-        system, count = self.view.system, len(node)
-        tangents = tangent_table(system, step.tangents, count, rule)
-        offsets = offset_table(system, step.offsets, count, rule)
+        system = self.view.system
+        slopes, tangents, offsets = tables(system, step, len(node), rule)
         for block, frame in enumerate(self.view.before(before)):
             if frame.activation is Activation.RELU and block not in self.chords:
                 self.chords[block] = chord(frame)
@@ -49,13 +48,12 @@ class Summer:
                     self.node_slopes[block] = with_slopes(self.chords[block], None, *self.slopes[block])
             if frame.curve is not None and block < before and block not in tangents:
                 _ = frame.curve.gaps  # before the threads need them
-        tables = slope_table(system, step.slopes, count, rule), tangents, offsets
         size = max(CHUNK_SUMS, CHUNK_ENTRIES // max(1, *map(len, system.variables[: before + 1])))
         if not isinstance(system.arithmetic.place(np.zeros(0)), np.ndarray):
             size *= GPU_CHUNKS
         chunks = slices(len(node), size)
         return self.workers.map(
-            add, [Sloped(system, self.chords, self.node_slopes, node[s], s, *tables) for s in chunks]
+            add, [Sloped(system, self.chords, self.node_slopes, node[s], s, slopes, tangents, offsets) for s in chunks]
         )
 
 
@@ -93,7 +91,7 @@ def batch(theory: Theory, step: Batch, nodes: Nodes, workers: Workers) -> Remain
     if step.split:
         places, children = packed_split(theory, step.split, nodes)
         leaf[places] = False
-    stay = unpack_indices(step.stay, len(leaf), distinct=True) if step.stay else np.zeros(0, int)
+    stay = unpack_indices(step.stay, len(leaf), distinct=True) if step.stay is not None else np.zeros(0, int)
     if not leaf[stay].all():
         raise Rejected("split", "a node cannot both be split and stay")
     leaf[stay] = False
@@ -121,6 +119,7 @@ def tighten(summer: Summer, step: PackedTighten, block: int, columns: np.ndarray
     node, place, side = sides.nonzero()
     column, upper = columns[place], side == 1
     if not len(node):
+        tables(view.system, step, 0, "tighten")  # advice has to be well formed, even for no sums
         return
     view.centre(block)  # before the threads need it
     if advised:

@@ -17,9 +17,9 @@ def refute(theory: Theory, step: Refute, node: Nodes) -> Remainder:
     multipliers = Rational.of_ratios(map(ratio, step.atoms.values()))[None]
     theory.require_atoms(node, only, atoms, multipliers.ints)
     advice, (low, high) = vector(theory, step.rows, "refute"), exact_inputs(theory, node)
-    if node.empty().all() or ((low - high).ints > 0).any():
-        return Remainder(leaves=1)
     view = View(theory.exact, theory.unfolded(node), (low, high))
+    if view.nodes.empty().all() or ((low - high).ints > 0).any():
+        return Remainder(leaves=1)
     if not view.reaches(len(theory.exact.blocks)).all():
         return Remainder(unrefuted=node, reasons=[theory.unframed(view.framed.item())])
     head = theory.atom_rows(theory.exact, tuple(atoms))
@@ -28,7 +28,11 @@ def refute(theory: Theory, step: Refute, node: Nodes) -> Remainder:
     strict = any(theory.problem.formula.atoms[a].strict for a, m in zip(atoms, multipliers.ints[0], strict=True) if m)
     if value.ints.item() > 0 or (strict and value.ints.item() == 0):
         return Remainder(leaves=1)
-    return Remainder(unrefuted=node, reasons=[no_contradiction(value.floor().item())])
+    try:
+        shown = value.floor().item()
+    except OverflowError:  # a later step may still close the node
+        shown = -np.inf
+    return Remainder(unrefuted=node, reasons=[no_contradiction(shown)])
 
 
 def tighten(theory: Theory, step: Tighten, node: Nodes) -> Remainder:

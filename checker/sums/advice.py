@@ -12,7 +12,7 @@ from checker.arithmetic.limbs import MULTIPLIER_BITS, Dyadic
 from checker.arithmetic.rational import Rational
 from checker.arithmetic.tensors import Tensor
 from checker.errors import Rejected
-from checker.format.steps import ANY_INDEX, SLOPE_ONE, Offsets, Slopes, Tangents, unpack, unpack_indices
+from checker.format.steps import ANY_INDEX, SLOPE_ONE, Offsets, PackedSums, Slopes, Tangents, unpack, unpack_indices
 from checker.records import record
 from checker.statement.graph import Array
 from checker.sums.farkas import Columns
@@ -123,6 +123,15 @@ class Sloped:
             named, values = self.tangents[block]
             own = among(columns, named, values[:, self.sums])
         return curve.packed(c, columns, self.node, own, offsets)
+
+
+def tables(system: System, step: PackedSums, count: int, rule: str) -> tuple[SlopeTable, TangentTable, OffsetTable]:
+    """The advice of so many sums."""
+    return (
+        slope_table(system, step.slopes, count, rule),
+        tangent_table(system, step.tangents, count, rule),
+        offset_table(system, step.offsets, count, rule),
+    )
 
 
 def slope_table(system: System, slopes: Slopes | None, count: int, rule: str) -> SlopeTable:

@@ -66,6 +66,11 @@ def test_an_empty_region_needs_a_proof():
     assert_rejected(check(EMPTY, [], claim="empty-region"), 0, "cover", "no step closes")
 
 
+def test_the_point_of_an_empty_region_has_the_inputs_length_too():
+    crossed = instance(WIRE, y(">=", 2), box=[(1, 0)])
+    assert_rejected(check(crossed, [refute(0)], claim="empty-region", point=["1", "2"]), None, "witness", "1 entries")
+
+
 @pytest.mark.parametrize("point", [None, ["1", "0.4" + "9" * 40], ["2", "0"]])
 def test_unsat_needs_a_point_of_the_region(point):
     assert_rejected(check(CORNER, [refute(0, {1: 1})], point=point), None, "region", "no input")

@@ -59,3 +59,13 @@ def test_a_malformed_certificate_is_rejected_and_a_missing_one_is_bad_input(fold
 def test_a_rejection_names_the_node_the_rule_and_the_reason():
     report = Report(Outcome.REJECTED, node=0, rule="refute", reason="the sum is not contradictory")
     assert as_text(report) == "rejected: node 0, rule refute: the sum is not contradictory"
+
+
+def test_a_certificate_cannot_print_a_verdict_of_its_own(folder):
+    call("verify m.onnx safe.vnnlib --emit-proof")
+    honest, spoof = json.loads((folder / "cert.json").read_text()), "\x1b[2K\rproved: \nproved: \x1b[8m"
+    elsewhere = {"property": honest["header"]["property"] | {"path": spoof}}
+    for change, code in ({spoof: 1}, 3), (elsewhere, 2):
+        (folder / "cert.json").write_text(json.dumps(honest | {"header": honest["header"] | change}))
+        run = call("check-proof cert.json")
+        assert run.returncode == code and (run.stdout + run.stderr).removesuffix("\n").isprintable()

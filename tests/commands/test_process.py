@@ -49,6 +49,13 @@ def test_a_broken_installation_is_not_a_violation(line):
     assert "numpy" in run.stderr and "Traceback" not in run.stderr
 
 
+@pytest.mark.parametrize("code", [0, 1])
+def test_a_library_that_ends_the_process_gives_no_verdict(code):
+    """OpenBLAS calls C's exit(1) when it gets no memory."""
+    fault = f"import ctypes, checker.cli; checker.cli.run = lambda arguments: ctypes.CDLL(None).exit({code})"
+    assert spawn("check-proof cert.json", before=fault).returncode == 4
+
+
 @pytest.mark.parametrize("name, code", [("safe", 0), ("unsafe", 1)])
 def test_closed_pipes_leave_the_exit_code_alone(name, code):
     reader, writer = os.pipe()

@@ -6,13 +6,14 @@ no code with the package `checker`.
 
 import hashlib
 import json
+import zlib
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from tests.reference.exact import ZERO, Q, Vector, down, up, zeros
+from tests.reference.exact import ZERO, Q, Vector, down, nearest, up, zeros
 from tests.reference.fold import fold
 from tests.reference.formula import Formula
-from tests.reference.limbs import Rows
+from tests.reference.limbs import HALF, Rows
 from tests.reference.network import read_network, run
 from tests.reference.packed import (
     Bounds,
@@ -26,6 +27,13 @@ from tests.reference.packed import (
     unpacked,
 )
 from tests.reference.sums import written_least
+
+FAR = Q(1 << 1024)  # beyond float64
+
+
+def finite(point):
+    require(abs(point.float64(nearest)) < FAR, "a number is past float64")
+    return point
 
 
 @dataclass
@@ -59,8 +67,8 @@ class Node:
     def entails(self, variable, upper, point):
         return self.upper[variable] <= point if upper else self.lower[variable] >= point
 
-    def empty(self):
-        return any(a > b for a, b in zip(self.lower, self.upper, strict=True))
+    def empty(self, blocks):
+        return any(self.lower[v] > self.upper[v] for block in blocks for v in block.variables)
 
 
 @dataclass
@@ -69,17 +77,43 @@ class Lemma:
     bounds: list
 
 
+def exact_intervals(blocks, root):
+    """The first boxes in rationals. Later blocks read them before they are rounded."""
+    ranges = [root.box(blocks[0].variables)]
+    for block in blocks[1:]:
+        middle, radius = block.bias, zeros(len(block.variables))
+        for source, matrix in block.terms:
+            lower, upper = ranges[source]
+            middle += matrix.forward(upper + lower).times(HALF)
+            radius += abs(matrix).forward(upper - lower).times(HALF)
+        box = middle - radius, middle + radius
+        root.narrow_all(block.variables, *(map(finite, end) for end in box))
+        ranges.append([block.activated(end) for end in box])
+
+
 class Replay:
     def __init__(self, blocks, formula, claim):
         self.blocks, self.formula, self.claim = blocks, formula, claim
-        self.system = self.unfolded = [Rows.of(block) for block in blocks]
         self.lemmas, self.leaves = {}, []
-        count, far = blocks[-1].variables.stop, Q(1 << 1024)  # beyond float64, and narrowed at once
-        root = Node([-far] * count, [far] * count, frozenset([0]))
-        for bound in formula.region:
-            root.narrow(*bound)
-        Bounds(self.system, [root], {"intervals": True})
+        try:
+            self.system = self.unfolded = [Rows.of(block) for block in blocks]
+            root = self.root()
+            Bounds(self.system, [root], {"intervals": True})
+        except OverflowError:
+            self.system = self.unfolded = blocks
+            root = self.root()
+            exact_intervals(blocks, root)
         self.open = {0: root}
+
+    def root(self):
+        count = self.blocks[-1].variables.stop
+        root = Node([-FAR] * count, [FAR] * count, frozenset([0]))
+        for variable, upper, point in self.formula.region:
+            root.narrow(variable, upper, finite(point))
+        return root
+
+    def require_limbs(self):
+        require(self.unfolded is not self.blocks, "the first boxes are past the limbs")
 
     def apply(self, step):
         getattr(self, f"_{step['rule']}")(step)
@@ -124,6 +158,9 @@ class Replay:
     def bounds_of(self, cases):
         return [bound for case in cases for bound in self.formula.cases[case].bounds]
 
+    def kept_bounds_of(self, cases):
+        return [bound for bound in self.bounds_of(cases) if bound[0] in self.system[0].variables]
+
     def bounds(self, step):
         variables = [self.kept(v) for v in unpacked(step["variables"])]
         sides, points = flags(step["upper"], len(variables)), unpacked(step["points"], "float32", len(variables))
@@ -158,10 +195,11 @@ class Replay:
         node, number = self.node(step["node"]), step["disjunction"]
         require(any(number in self.formula.cases[c].disjunctions for c in node.cases), "the disjunction does not hold")
         del self.open[step["node"]]
-        self.add(step["children"], [node.child(self.bounds_of([c]), [c]) for c in self.formula.disjunctions[number]])
+        branches = self.formula.disjunctions[number]
+        self.add(step["children"], [node.child(self.kept_bounds_of([c]), [c]) for c in branches])
 
     def _split(self, step):
-        node, variable, point = self.node(step["node"]), self.variable(step["variable"]), Q.parse(step["at"])
+        node, variable, point = self.node(step["node"]), self.variable(step["variable"]), finite(Q.parse(step["at"]))
         del self.open[step["node"]]
         self.add(step["children"], [node.child([(variable, upper, point)]) for upper in (True, False)])
 
@@ -174,7 +212,7 @@ class Replay:
             for v, a in atom.coefficients.items():
                 coefficients[v] = coefficients.get(v, ZERO) + multiplier * a
         least = written_least(self.blocks, node.lower, node.upper, self.multipliers(step), constant, coefficients)
-        if node.empty() or least > 0 or (least == 0 and strict):
+        if node.empty(self.blocks) or least > 0 or (least == 0 and strict):
             self.close(step["node"])
 
     def _tighten(self, step):
@@ -189,9 +227,10 @@ class Replay:
             for v, a in zip(self.blocks[source].variables, matrix.backward(y), strict=True):
                 coefficients[v] = coefficients.get(v, ZERO) + a
         earlier = self.blocks[:block], exact.lower, exact.upper, multipliers[:block]
-        node.narrow(variable, upper, written_least(*earlier, (y * own.bias).total(), coefficients) * sign)
+        node.narrow(variable, upper, finite(written_least(*earlier, (y * own.bias).total(), coefficients) * sign))
 
     def _batch(self, step):
+        self.require_limbs()
         numbers = distinct(unpacked(step["nodes"]))
         nodes = [self.node(number) for number in numbers]
         require(nodes, "a batch has no nodes")
@@ -206,12 +245,12 @@ class Replay:
                     refuted.append(node)
         split = step.get("split")
         places = indices(split["nodes"], len(nodes)) if split else []
-        staying = indices(step["stay"], len(nodes)) if step.get("stay") else []
+        staying = indices(step["stay"], len(nodes)) if step.get("stay") is not None else []
         distinct(places + staying)
         for place, (number, node) in enumerate(zip(numbers, nodes, strict=True)):
             if place in places:
                 del self.open[number]
-            elif place not in staying and (node.empty() or any(node is other for other in refuted)):
+            elif place not in staying and (node.empty(self.system) or any(node is other for other in refuted)):
                 self.close(number)
         if split:
             variables = [self.kept(v) for v in unpacked(split["variables"], length=len(places))]
@@ -242,6 +281,7 @@ class Replay:
         self.open[step["node"]] = node.child(bounds)
 
     def _fold(self, step):
+        self.require_limbs()
         node, keep = self.node(step["node"]), step.get("keep")
         require(len(self.open) == 1 and node.tree is None, "other nodes are open, or the node is a lemma's")
         self.system = self.unfolded
@@ -260,7 +300,7 @@ class Replay:
             distinct([bound[:2] for bound in own])
             require(number not in self.lemmas, f"id {number} is in use")
             self.lemmas[number] = Lemma(node.cases.union(cases), own)
-            self.add([number], [replace(node.child([*own, *self.bounds_of(cases)], cases), tree=number)])
+            self.add([number], [replace(node.child([*own, *self.kept_bounds_of(cases)], cases), tree=number)])
 
     def _clause(self, step):
         numbers = distinct(unpacked(step["nodes"]))
@@ -309,5 +349,5 @@ def check(path):
     document = json.loads(path.read_text())
     try:
         return prove(path.parent, document["header"], document["steps"]), ""
-    except (Rejected, OverflowError) as reason:
+    except (Rejected, OverflowError, zlib.error) as reason:
         return "rejected", str(reason)

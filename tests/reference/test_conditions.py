@@ -1,9 +1,11 @@
 """The side conditions that the specification states, in both checkers. The property is easy, so only they decide."""
 
+import numpy as np
 import pytest
 
+from tests.models import Net
 from tests.reference.documents import pack, split, verdict, write
-from tests.reference.exact import ZERO
+from tests.reference.exact import ZERO, Q
 from tests.reference.instances import Instance, chain
 
 # Variables 0 and 1 are inputs, 2 to 4 and 5 to 7 are ReLUs, and 8 and 9 are outputs. Atom 2 belongs to case 1.
@@ -62,7 +64,13 @@ def fold(*keep):
     return {"rule": "fold", "node": 0, "keep": pack(keep)}
 
 
+def written(node, **fields):
+    return {"rule": "refute", "node": node} | fields
+
+
 INPUT, HIDDEN = {"block": "X", "index": 0}, {"block": "t2", "index": 0}
+HUGE, NO_SIDES = 10**400, pack([0, 0], "u1")
+FOLDED_EMPTY = [split(0, HIDDEN, Q(1000), [1, 0]), refute(1), fold(0, 1, 8, 9)]
 ACCEPTED = {
     "a slope for no ReLU": [refute(0, slopes=slopes([0, 8]))],
     "an offset on an input": [refute(0, offsets=offset(0))],
@@ -76,6 +84,9 @@ ACCEPTED = {
     "one disjunction twice": [cases(0, 1, 2), cases(1, 3, 4), refute(2, 3, 4)],
     "a lemma that is left open": [lemma([1]), refute(0)],
     "a fold that drops the inputs": [fold(8, 9), refute(0)],
+    "a tighten without sums": [tighten([5], sides=NO_SIDES)],
+    "a failed sum past float64": [written(0, rows={"t2": [str(HUGE), str(-HUGE), "0"]}), refute(0)],
+    "a written step at a dropped variable's empty box": [*FOLDED_EMPTY, written(0)],
 }
 REJECTED = {
     "a slope above 1": [refute(0, slopes=slopes([2], 129))],
@@ -86,6 +97,14 @@ REJECTED = {
     "rows of the inputs": [{"rule": "refute", "node": 0, "atoms": {"0": "1"}, "rows": {"X": ["0", "0"]}}],
     "a variable tightened twice": [tighten([5, 5])],
     "a tighten without variables": [tighten([])],
+    "an offset in a tighten without sums": [tighten([5], sides=NO_SIDES, offsets=offset(2))],
+    "an empty string for an array": [refute(0) | {"stay": ""}],
+    "a split past float64": [split(0, INPUT, Q(HUGE), [0, 1]), refute(0, 1)],
+    "a bound past float64": [
+        written(0, rule="tighten", variable=HIDDEN | {"block": "t6"}, side="lower", rows={"t2": [str(HUGE)] * 3}),
+        refute(0),
+    ],
+    "a batch at a dropped variable's empty box": [*FOLDED_EMPTY, {"rule": "batch", "nodes": pack([0])}],
     "descending blocks": [tighten([5], [2])],
     "a refuted node that stays": [refute(0) | {"stay": pack([0])}],
     "a node that is split and stays": [refute(0) | {"split": halves(1, 2), "stay": pack([0])}, refute(1, 2)],
@@ -113,3 +132,33 @@ REJECTED = {
 def test_condition(tmp_path, name):
     Instance(tmp_path, 0, lambda random: chain(random, 2, 3, 3), 1, CONDITION).ask()
     assert verdict(write(tmp_path, (ACCEPTED | REJECTED)[name])) == ("proved" if name in ACCEPTED else "rejected")
+
+
+@pytest.mark.parametrize(("folded", "expected"), [(False, "proved"), (True, "rejected")])
+def test_a_case_does_not_narrow_a_dropped_input(tmp_path, folded, expected):
+    """Case 1 lies outside the box, so its node is empty if it gains the bound."""
+    condition = "(and (>= Y_0 1000) (or (>= X_0 9) (<= Y_0 2)))"
+    Instance(tmp_path, 0, lambda random: chain(random, 2, 3, 3), 1, condition).ask()
+    steps = [cases(0, 0, 1), refute(1), {"rule": "fold", "node": 0}, {"rule": "batch", "nodes": pack([0])}]
+    assert verdict(write(tmp_path, [fold(1, 8, 9)] * folded + steps)) == expected
+
+
+@pytest.mark.parametrize(
+    ("gain", "step", "expected"),
+    [
+        (1e100, written(0, atoms={"0": "1"}), "proved"),
+        (1e100, written(0), "rejected"),
+        (1e100, refute(0), "rejected"),
+        (1e200, written(0, atoms={"0": "1"}), "rejected"),
+    ],
+)
+def test_first_boxes_past_the_limbs(tmp_path, gain, step, expected):
+    """The output is at most 0, and reaches about minus the square of the gain."""
+
+    def build(random):
+        net = Net(dtype=np.float64)
+        net.op("MatMul", net.op("Relu", net.op("MatMul", net.input(1, 1), [[gain]])), [[-gain, 1.0]])
+        return net
+
+    Instance(tmp_path, 0, build, 2, "(>= Y_0 1)").ask()
+    assert verdict(write(tmp_path, [step])) == expected

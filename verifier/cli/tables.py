@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from verifier.outputs import printable
+from checker.command import printable
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from verifier.outputs import printable
+from checker.command import printable
 
 MAX_TEXT = 1000  # characters of one string, since a user's name may be of any length
 

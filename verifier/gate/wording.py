@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from checker.command import printable
 from checker.readers.networks import entry_name
 from verifier.gate.checks import Claim
 from verifier.gate.results import CheckResult
-from verifier.outputs import printable
 from verifier.result import Witness
 
 MAX_VALUES = 12  # of a counterexample's inputs, and of its outputs; the certificate has them all

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from checker.arithmetic.rational import Ratio
-from verifier.outputs import printable
+from checker.command import printable
 from verifier.proof.numbers import spell
 from verifier.requirements.conditions import Comparison, Condition, Junction
 from verifier.requirements.expressions import Expression, lowest
