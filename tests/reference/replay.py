@@ -67,8 +67,9 @@ class Node:
     def entails(self, variable, upper, point):
         return self.upper[variable] <= point if upper else self.lower[variable] >= point
 
-    def empty(self, blocks):
-        return any(self.lower[v] > self.upper[v] for block in blocks for v in block.variables)
+    def empty(self, blocks=None):
+        variables = range(len(self.lower)) if blocks is None else chain(*(block.variables for block in blocks))
+        return any(self.lower[v] > self.upper[v] for v in variables)
 
 
 @dataclass
@@ -212,7 +213,7 @@ class Replay:
             for v, a in atom.coefficients.items():
                 coefficients[v] = coefficients.get(v, ZERO) + multiplier * a
         least = written_least(self.blocks, node.lower, node.upper, self.multipliers(step), constant, coefficients)
-        if node.empty(self.blocks) or least > 0 or (least == 0 and strict):
+        if node.empty() or least > 0 or (least == 0 and strict):
             self.close(step["node"])
 
     def _tighten(self, step):
