@@ -61,8 +61,6 @@ class Replay:
             wave.append((step, self.open.pop(ids, step.rule)))
             if isinstance(step, Fold) and (self.open or not self.theory.lemmas.covers_all(wave[-1][1])):
                 raise Rejected("fold", "other nodes are open, or the node is in a lemma's tree", step.node)
-            if alone:
-                self.flush(wave)
         self.flush(wave)
         self.unfinished -= 1
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from checker.arithmetic.limbs import Limbs
 from checker.arithmetic.rational import Rational
-from checker.maps.linear import Dense
+from checker.maps.linear import Dense, Sparse
 from checker.statement.graph import Term
 
 SEEDED = settings(max_examples=60, derandomize=True, deadline=None)
@@ -59,6 +59,8 @@ def test_roundings_go_the_way_that_is_asked(first, second, method):
 
 @SEEDED
 @given(st.integers(-(10**30), 10**30), st.sampled_from([1, 3, 10**25, 7**500]))
+@example(2**80 + 1, 1)
+@example(2**80 - 1, 1)
 def test_an_interval_encloses_its_constant(top, bottom):
     constant = Rational.of_ratios([(top, bottom), (0, 1)])
     low, high = LIMBS.interval(constant)
@@ -76,6 +78,7 @@ def test_multipliers_lose_no_more_than_they_report(terms):
 
 @SEEDED
 @given(rows, st.sampled_from([1, 3, 10**40]), st.booleans())
+@example(np.array([[1, 2.0**-100, 0, 0]]), 1, False)
 def test_weights_are_within_their_error(row, divisor, irrational):
     true = Rational.of(row.reshape(2, 2)) * Rational.of_ratios([(1, divisor)])
     given_error = Rational(np.array(1), 10**12) if irrational else None
@@ -117,6 +120,18 @@ def test_a_sum_of_fine_rows_fits_the_budget(count):
     assert_exact_product(np.ones((1, count)), np.concatenate([part.ints for part in parts]))
 
 
+def test_an_error_just_above_a_float_is_rounded_up():
+    error = Rational(np.array(2**80 + 1), 2**90)
+    assert at_most(error, exact(LIMBS.weights(Term(0, Dense(1, 1), np.ones((1, 1)), error)).error))
+
+
 def test_a_number_past_the_exponents_is_refused():
+    LIMBS.interval(np.array([NEARLY_ONE * 2.0**400]))
     with pytest.raises(OverflowError):
-        LIMBS.interval(np.array([1e200]))
+        LIMBS.interval(np.array([2.0**400]))
+
+
+@pytest.mark.parametrize("sizes", [(1, 2**24), (2**24, 1)])
+def test_a_map_past_the_length_is_refused(sizes):
+    with pytest.raises(OverflowError, match="too long"):
+        LIMBS.weights(Term(0, Sparse(*sizes, np.zeros(1, int), np.zeros(1, int)), np.ones(1)))

@@ -5,7 +5,7 @@ import pytest
 
 from checker.maps import convolution
 from checker.maps.convolution import Axis, Convolution
-from checker.maps.linear import AxisProduct, Dense, Scale, Sparse, Transposed
+from checker.maps.linear import AxisProduct, Dense, Scale, Sparse, Transposed, repeats
 
 GROUPED = Convolution(2, 4, 6, 2, (Axis(5, 3, 2, stride=2, dilation=2, before=1), Axis(4, 4, 3, before=1)))
 MAPS = {
@@ -81,3 +81,20 @@ def test_tiles_do_not_change_the_result(case, tile, monkeypatch):
     monkeypatch.setattr(convolution, "NUMPY_TILE", tile)
     assert np.array_equal(linear.apply(weights, x), x @ matrix)
     assert np.array_equal(linear.transpose(weights, y), y @ matrix.T)
+
+
+@pytest.mark.parametrize("blank", [0, 3], ids=["full", "rows of zeros"])
+def test_a_convolution_is_torch_s(blank):
+    """The other tests take the matrix from `apply` itself."""
+    torch = pytest.importorskip("torch")
+    rng = np.random.default_rng(0)
+    weights, x = rng.integers(-9, 10, (6, 2, 2, 3)) * 1.0, rng.integers(-9, 10, GROUPED.input_shape) * 1.0
+    x[:, :, :blank], x[0, 0] = 0, 0
+    expected = torch.conv2d(torch.tensor(x), torch.tensor(weights), None, (2, 1), 1, (2, 1), 2)
+    assert GROUPED.apply(weights, x.reshape(1, -1)).tolist() == [expected.ravel().tolist()]
+
+
+def test_repeats_counts_each_pair_by_itself():
+    sources, targets = np.indices((3, 3)).reshape(2, -1)
+    assert repeats(Sparse(3, 3, sources, targets)) == 1
+    assert repeats(MAPS["sparse"][0]) == 3

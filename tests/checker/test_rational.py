@@ -5,7 +5,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from checker.arithmetic.rational import Rational
+from checker.arithmetic.rational import Rational, rearranged
 
 SEEDED = settings(max_examples=150, derandomize=True, deadline=None)
 
@@ -44,6 +44,17 @@ def test_narrow_floats_convert_exactly(dtype):
 def test_integers_do_not_wrap():
     large = Rational.of(np.array([2**63 - 1, -(2**63)]))
     assert (large * large + large).ratios() == [(n * n + n, 1) for n in (2**63 - 1, -(2**63))]
+
+
+def test_python_integers_stay_unbounded():
+    assert Rational.of(np.array([3**50], object)).ratios() == [(3**50, 1)]
+
+
+def test_entries_are_picked_exactly():
+    column = Rational.of_ratios([(1, 3), (2, 3)])[:, None]
+    assert column.take(np.array([1, 1, 0])).ratios() == [(2, 3), (2, 3), (1, 3)]
+    assert column[:1].take(np.array([1, 2])).ratios() == [(1, 3)]
+    assert rearranged(column, np.flip).ratios() == [(2, 3), (1, 3)]
 
 
 @SEEDED

@@ -9,7 +9,9 @@ from tests.certificates import (
     assert_rejected,
     batch,
     check,
+    fold,
     instance,
+    pack,
     refute,
     split,
     splits,
@@ -50,6 +52,11 @@ NOT_CLIPPED = {
     "a point far from 0": (between("1000.1", "1000.1", box=[(1000, 1001)]), [batch([0], refute=APART)], 0),
     "a corner is left": (corner("0.5"), [batch([0], refute=APART)], 0),
     "a sum of zeros": (between(0, 1), [batch([0], refute=sums(multipliers=[[0]], clip=True))], 0),
+    "a sum that a fold keeps from the inputs": (
+        instance([([[0, 1]], [0])], (">=", [0, 0, 1], Decimal("0.5")), ("<", [1, 0, 0], Decimal("0.25")), box=SQUARE),
+        [fold(0, [0, 2]), batch([0], refute=sums(clip=True), stay=pack([0])), refute(0, {1: 1})],
+        0,
+    ),
     "another node's sum": (
         between("0.5", "0.25"),
         [split(0, "z1", 0, 0, [1, 2]), batch([1, 2], refute=sums([0, 1], [0, 1], [[1, 0], [0, 1]], clip=True))],

@@ -72,6 +72,7 @@ REJECTED = {
     "the other phase's cut": (TIGHT, [*BOTH, as_if_active(0, [6], [1])], 0, "refute", ""),
     "a cut of two phases costs its constant": (TIGHT, [*PAIR, as_if_active(0, [5], [1])], 0, "refute", ""),
     "a negative multiplier": (BAND, [*in_band(OFF), alone([0], [5], [[-1]])], 0, "cut", "negative"),
+    "a negative multiplier beside another": (TIGHT, [*BOTH, alone([0], [5, 6], [[1, -1]])], 0, "cut", "negative"),
     "an unproved lemma": (BAND, [lemma(0, {5: []}), alone([0], [5], [[1]])], 0, "refute", ""),
     "its own proof": (BAND, [lemma(0, {5: []}), alone([5], [5], [[1]]), clause({0: 5})], 5, "refute", ""),
     "only the cheaper phase is paid at 0": (BAND, [*in_band(OFF), alone([0], [5], [[1]])], 0, "refute", ""),

@@ -41,6 +41,11 @@ def at_least(constant, coefficients=(0, 0, 1)):
     return ">=", list(coefficients), Decimal(constant)
 
 
+def second_output(*coefficients):
+    """The outputs, variables 4 and 5, are x + 5 and x. Some of them are at least 2."""
+    return instance([([[1], [1], [1]], [2, 2, 2]), ([[1, 0, 0], [0, 0, 1]], [3, -2])], at_least(2, [0, *coefficients]))
+
+
 FOLDED = {
     "nothing dropped": (instance(TWINS, y(">=", "0.501")), [fold(0, [0, 1, 2, 3]), CLOSE]),
     "in any order": (instance(TWINS, y(">=", "0.501")), [fold(0, [3, 1, 0, 2]), CLOSE]),
@@ -48,6 +53,7 @@ FOLDED = {
     "stable ReLUs, from below": (instance(STABLE, y("<=", "-1.001")), [fold(0, [0, 4]), CLOSE]),
     "unstable ReLUs become slack": (instance(TWINS, y(">=", "0.501")), [fold(0, [0, 3]), CLOSE]),
     "an input becomes slack": (added(at_least("2.001")), [fold(0, [0, 2]), CLOSE]),
+    "an output after a dropped one": (second_output(0, 1), [fold(0, [0, 5]), CLOSE]),
     "all inputs": (added(at_least("2.001")), [fold(0, [2]), CLOSE]),
     "kept variables keep their numbers": (
         MIXED,
@@ -132,6 +138,12 @@ NOT_FOLDED = {
         "other nodes",
     ),
     "an atom on a dropped output": (FAR, [fold(0, [0, 1, 2]), CLOSE], 0, "refute", GONE),
+    "an atom on an output before a kept one": (second_output(1, 0), [fold(0, [0, 5]), CLOSE], 0, "refute", GONE),
+    "a dropped ReLU between two kept ones": (
+        second_output(0, 1),
+        [fold(0, [0, 1, 3, 5]), batch([0], refute=sums(slopes=slopes({1: [0], 2: [0]})))],
+        *(0, "refute", GONE),
+    ),
     "unfolding with another node open": (
         FAR,
         [fold(0, [0, 3]), split(0, "X", 0, 0, [1, 2]), fold(1)],

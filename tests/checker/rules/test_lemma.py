@@ -154,6 +154,11 @@ REJECTED = {
     "a repeated bound": (TIGHT, [lemma(0, {5: [OFF, (1, "upper", 0.5)]})], 0, "lemma", "repeats"),
     "an id that a lemma has": (TIGHT, [*BOTH, lemma(0, {5: []})], 0, "lemma", "no other lemma"),
     "an id that a node has": (TIGHT, [lemma(0, {0: []})], 0, "lemma", "still open"),
+    "a lemma with the id 0 is not the claim": (
+        TIGHT,
+        [phase_split(0), off(11), lemma(12, {0: []}), forget(0)],
+        *(12, "cover", OPEN),
+    ),
     "no lemmas": (TIGHT, [lemma(0, {})], 0, "lemma", "from 1"),
     "a variable that does not exist": (TIGHT, [lemma(0, {5: [(4, "upper", 0)]})], 0, "lemma", "does not exist"),
     "an unknown lemma": (TIGHT, [clause({0: 5})], 0, "clause", "no lemma 5"),

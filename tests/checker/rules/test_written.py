@@ -42,11 +42,18 @@ REFUTED = {
         [refute(0, {0: 1}, z1=[-1])],
     ),
     "two atoms": (instance(WIRE, y(">=", "0.5"), y("<=", "0.25")), [refute(0, {0: 1, 1: 1})]),
+    "bounds that cross between two floats": (
+        instance(WIRE, ("or", [("<=", [1, 0], Decimal("0.0" + "9" * 30)), y(">", 2)]), box=[(Decimal("0.1"), 1)]),
+        [cases(0, 0, [1, 2]), refute(1), refute(2, {0: 1})],
+    ),
     "zero on an atom of another case": (EITHER, [cases(0, 0, [1, 2]), refute(1, {0: 1, 1: 0}), refute(2, {1: 1})]),
 }
 
 NOT_REFUTED = {
     "no multipliers": (SATISFIABLE, [refute(0)], 0, TOO_LOW),
+    "a point is not an empty box": (instance(WIRE, y(">=", 0), box=[(1, 1)]), [refute(0)], 0, TOO_LOW),
+    "an input's upper end": (instance(WIRE, y(">=", 1)), [refute(0, {0: 1}, z1=[-1])], 0, "least value is 0"),
+    "an input's lower end": (instance(WIRE, y("<=", -1)), [refute(0, {0: 1}, z1=[1])], 0, "least value is 0"),
     "rows left out": (instance(TWINS, y(">=", "0.6")), [refute(0, {0: 1})], 0, "least value is -0.4"),
     "a closed tie": (instance(TWINS, y(">=", "0.5")), [refute(0, {0: 1}, **CHORDS)], 0, "least value is 0"),
     "a strict miss": (instance(TWINS, y(">", "0.4" + "9" * 60)), [refute(0, {0: 1}, **CHORDS)], 0, TOO_LOW),
@@ -101,6 +108,11 @@ TIGHTENED = {
 
 NOT_TIGHTENED = {
     "no further than the sum": (instance(TWINS, y(">=", "0.5")), [UPPER, BY_BOX], 0, "refute", TOO_LOW),
+    "a bound that is no float": (
+        instance(WIRE, y(">=", "0.1"), box=[(0, Decimal("0.1"))]),
+        [tighten(0, "z1", 0, "upper"), BY_BOX],
+        *(0, "refute", TOO_LOW),
+    ),
     "the other side": (instance(TWINS, y(">", "0.5")), [LOWER, BY_BOX], 0, "refute", TOO_LOW),
     "its own row twice": (
         instance(WIRE, y(">=", 1)),

@@ -1,0 +1,81 @@
+"""The first boxes, the frames and the batches of nodes, at edges that small certificates do not reach."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from checker.arithmetic.limbs import Dyadic, Limbs
+from checker.arithmetic.rational import Rational
+from checker.arithmetic.tensors import Rationals
+from checker.maps.linear import Sparse
+from checker.statement.graph import Graph, Term
+from checker.sums.farkas import support
+from checker.sums.frame import is_wide, propagate
+from checker.sums.system import System
+from checker.tree.nodes import Nodes, join
+from checker.tree.theory import Theory, block_names
+from checker.witness import outputs
+from tests.checker.curves.functions import A, chain, problem
+
+HUGE = 2.0**500  # past the limbs
+
+
+@pytest.mark.parametrize("arithmetic", [Limbs(), Rationals()], ids=lambda arithmetic: arithmetic.name)
+def test_the_error_of_a_weight_counts_where_there_is_no_low_limb(arithmetic):
+    inputs, block = chain(([[1]], [0])).blocks
+    vague = replace(block, terms=(replace(block.terms[0], error=Rational(np.array(1), 1024)),))
+    box = [arithmetic.lift(np.array([[end]])) for end in (-1.0, 0.0)]
+    low, _ = propagate(System.of(Graph((inputs, vague)), arithmetic), box)[-1]
+    assert low.floor().item() <= -1 - 2.0**-10
+
+
+@pytest.mark.parametrize("arithmetic", [Limbs(), Rationals()], ids=lambda arithmetic: arithmetic.name)
+def test_the_errors_of_weights_on_one_pair_add_up(arithmetic):
+    term = Term(0, Sparse(1, 1, np.zeros(4, int), np.zeros(4, int)), np.ones(4), Rational(np.array(1), 1024))
+    assert arithmetic.weights(term).error.floor().item() == 4 / 1024
+
+
+def test_first_boxes_in_rationals_are_rounded_outward():
+    theory = Theory(problem(chain(([[HUGE]], [1])), [(-1, 1)], ">=", 0))
+    assert not theory.in_limbs
+    assert [end.item() for end in theory.first_boxes[-1]] == [-HUGE, np.nextafter(HUGE, np.inf)]
+
+
+def test_a_graph_with_curves_does_not_fall_back_on_rationals():
+    with pytest.raises(OverflowError):
+        Theory(problem(chain(([[1]], [0], A.SQUARE), ([[HUGE]], [0])), [(-1, 1)], ">=", 0))
+
+
+@pytest.mark.parametrize(("beyond", "defined"), [(0, True), (1, False)])
+def test_a_domain_ends_at_its_limit_and_not_at_the_next_float(beyond, defined):
+    point = Rational.of_ratios([((2**64 << 80) + beyond, 1 << 80)])
+    assert (outputs(chain(([[1]], [0], A.SQUARE), ([[1]], [0])), point, Rationals()) is not None) == defined
+
+
+@pytest.mark.parametrize(("activation", "size"), [(A.RELU, 4096), (A.SQUARE, 256)])
+def test_the_size_from_which_a_block_is_wide(activation, size):
+    def wide(size):
+        graph = chain((np.ones((size, 1)), np.zeros(size), activation), (np.ones((1, size)), [0]))
+        return is_wide(System.of(graph, Limbs()), 1)
+
+    assert wide(size) and not wide(size - 1)
+
+
+def test_a_walk_drops_only_the_columns_that_are_0_in_every_term():
+    ints = np.zeros((2, 2, 2000))
+    ints[:, :, 5], ints[0, 1, 7], ints[1, 0, 9] = 1, -1, 2
+    terms, columns = support([Dyadic(term, np.zeros((1, 1), int)) for term in ints], np.arange(2000) * 2)
+    assert columns.tolist() == [10, 14, 18]
+    assert np.array_equal([term.ints for term in terms], ints[:, :, [5, 7, 9]])
+
+
+def test_batches_with_equal_boxes_keep_a_box_for_each_node():
+    ends = np.array([[1.0], [2.0]])
+    parts = [Nodes(np.array(ids), [(-ends, ends)], [frozenset()] * 2, np.zeros(2, int)) for ids in ([1, 2], [3, 4])]
+    assert join(parts).boxes[0][1].tolist() == [[1], [2], [1], [2]]
+
+
+def test_blocks_that_share_a_name_get_their_numbers():
+    inputs, *others = chain(([[1]], [0], A.RELU), ([[1]], [0])).blocks
+    assert block_names(Graph((inputs, *(replace(block, name="z") for block in others)))) == {"X": 0, "z#1": 1, "z#2": 2}
