@@ -15,7 +15,7 @@ from checker.format.steps import SLOPE_ONE
 from verifier.milp.backends import Backends
 from verifier.milp.encoding import Encoding
 from verifier.proof.shaved import Forest
-from verifier.search.bounding import FLOAT_NOISE, LIMB_NOISE
+from verifier.search.margins import FLOAT_NOISE, LIMB_NOISE
 from verifier.theory.curves import chords
 
 CLEAR = 1e-7  # a share of a box, above which a column of the LP is not 0

@@ -17,7 +17,7 @@ from checker.tree.nodes import Nodes
 from checker.tree.theory import Theory
 from verifier.device import Device
 from verifier.reuse.survey import indices
-from verifier.search.bounding import LIMB_NOISE
+from verifier.search.margins import LIMB_NOISE
 from verifier.theory.curves import chords
 from verifier.theory.floats import FloatBlock, without_subnormals
 from verifier.theory.network import Affine, Network

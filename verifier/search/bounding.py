@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from types import ModuleType
 from typing import TYPE_CHECKING, cast
 
-import numpy as np
-
-from checker.arithmetic.arrays import dot
 from checker.records import record
 from checker.statement.graph import Array
 from verifier.search.frontier import Domains
+from verifier.search.margins import margins
 from verifier.search.strategy import Rooting, Strategy
 from verifier.theory.ascent import Parameters, ascend
 from verifier.theory.clip import clip, narrow_first_layer
@@ -19,20 +18,15 @@ from verifier.theory.cuts import Cuts, priced
 from verifier.theory.dual import Bound, Boxes, Objective, evaluate
 from verifier.theory.hidden import Tightened, tighten
 from verifier.theory.network import Network
-from verifier.theory.root import ROUGHNESS
 
 if TYPE_CHECKING:
     from verifier.theory.forward import Sweep
     from verifier.theory.unfolded import OperatorNetwork
 
-LIMB_NOISE = 2e-6  # of a coefficient times a width: room for the checker's roundings
-FLOAT_NOISE = 3e-7  # of a coefficient times a magnitude: room for our own
 CROSSING = 1e-4  # by how much, relative to their size, hidden bounds must cross for the checker's to cross too
 SLACK_SHARE = 0.1  # of what float32 costs a bound: a relaxation that loses less is not worth splitting
 LEAST_CLIP = 0.02  # the share of a side that is worth a sum in the certificate
 SWEPT_CLIP = 0.5  # likewise, where the sum needs the forms replayed too
-LOOSER = 0.005  # of a node's errors, times the caution
-NOISY_TERMS = 256  # beyond so many, our own roundings are taken to add up like random ones
 REVIVED_LOGIT = -3.0
 STALLED_PACE = 0.6  # scales Adam's rates for each round in which a node has not been split
 
@@ -51,14 +45,14 @@ class Bounded:
     tightened: dict[int, Tightened]
     swept: Sweep | None
 
-    @property
-    def lasting(self) -> Domains:
+    def lasting(self, xp: ModuleType) -> Domains:
         """What an open node keeps. Forms are replayed only where a sum needs them, and elsewhere leave no bounds."""
         if self.swept is None:
             return self.domains
-        (low, high), clipped = self.swept.given, self.summed & ~self.closed
-        low[clipped], high[clipped] = self.domains.low[clipped], self.domains.high[clipped]
-        return replace(self.domains, low=low, high=high)
+        domains, (low, high) = self.domains, self.swept.given
+        if (clipped := (self.summed & ~self.closed)[:, None]).any():
+            low, high = xp.where(clipped, domains.low, low), xp.where(clipped, domains.high, high)
+        return replace(domains, low=low, high=high)
 
 
 def narrowed(
@@ -75,30 +69,6 @@ def narrowed(
         return domains, tighten(network, domains.low, domains.high), None
     narrow_first_layer(network, domains.low, domains.high)
     return domains, {}, None
-
-
-def margins(network: Network, boxes: Boxes, low: Array, high: Array, caution: float) -> Callable[[Bound], Array]:
-    """How far above 0 a bound on these boxes has to be, for the checker to find it above 0 too."""
-    inputs, rough, own = network.inputs, LIMB_NOISE + network.roughness, FLOAT_NOISE
-    sizes, heights = (high - low)[:, inputs:], abs(high[:, inputs:])
-    if network.bent:  # the checker then has second limbs, and a block loses by its own live variables alone
-        widths = np.array([layer.span.stop - layer.span.start for layer in network.layers])
-        rough = network.device.array(np.repeat(LIMB_NOISE + ROUGHNESS / 2 * widths, widths))
-        own *= min(1, NOISY_TERMS / network.size) ** 0.5
-        sizes *= (high[:, inputs:] > 0) | ~network.relu
-    for k, span in network.bent.items():
-        sizes[:, span], heights[:, span] = boxes.envelopes[k].size, boxes.envelopes[k].height
-    on_inputs = 2 * LIMB_NOISE * boxes.radius + FLOAT_NOISE * abs(boxes.centre)
-    on_neurons = rough * sizes + own * heights
-
-    def margin(bound: Bound) -> Array:
-        noise = dot(abs(bound.planes.on_inputs), on_inputs) + dot(abs(bound.met), on_neurons)
-        needed = caution * (noise + FLOAT_NOISE * abs(bound.planes.constant)) + 1e-30
-        if network.bent and caution > 1:  # the checker's forms may have left wider boxes, and so larger errors
-            needed += min(LOOSER * caution, 0.5) * network.device.xp.nan_to_num(dot(abs(bound.met), boxes.intercept))
-        return needed
-
-    return margin
 
 
 def revived(network: Network, objective: Objective, parameters: Parameters, nodes: Array) -> Parameters:

@@ -51,7 +51,7 @@ def expand(
     atoms, objective = goals.objective(network, numbers)
     bounded = bound_nodes(network, domains, objective, strategy, steps, cuts)
     bounded = replace(bounded, domains=replace(bounded.domains, gap=-bounded.bound.value))
-    domains, alternatives = bounded.lasting, device.array(goals.alternatives(numbers))
+    domains, alternatives = bounded.lasting(xp), device.array(goals.alternatives(numbers))
     hopeless = ~(relaxation_errors(bounded).sum(1) > xp.nan_to_num(bounded.margin))
     undecided = ~bounded.closed & (alternatives > 0)
     (many,) = xp.where(undecided & (alternatives > FEW_ALTERNATIVES) & ~hopeless)
@@ -82,7 +82,7 @@ def expand(
 def halves(network: Network, bounded: Bounded, nodes: Array, decisions: Decisions, first_id: int) -> Domains:
     """Each node's two children, side by side: the lower half, then the upper."""
     device, xp = network.device, network.device.xp
-    children = bounded.lasting[xp.stack([nodes, nodes], 1).reshape(-1)]
+    children = bounded.lasting(xp)[xp.stack([nodes, nodes], 1).reshape(-1)]
     lower, variable = 2 * device.arange(len(nodes)), decisions.variable
     children.high[lower, variable] = xp.minimum(children.high[lower, variable], decisions.point)
     children.low[lower + 1, variable] = xp.maximum(children.low[lower + 1, variable], decisions.point)
