@@ -1,5 +1,6 @@
 """One attempt's tree: its frontier, and the steps that it adds to the proof."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -98,6 +99,10 @@ class Tree:
             room //= 4
         return max(1, min(wanted, room))
 
+    def fitting_cases(self) -> int:
+        """How many to admit at a time. Each has atoms of its own, and a batch has an array of nodes by atoms."""
+        return min(self.batch_size, math.isqrt(self.network.device.batch_entries()))
+
     def ids(self) -> Iterator[int]:
         while True:
             yield self.reserve(1)
@@ -149,7 +154,7 @@ class Tree:
         ids = self.reserve(len(children)) + np.arange(len(children))
         self.proof.add(Cases(rule="cases", node=int(node.ids[0]), disjunction=disjunction, children=ids.tolist()))
         ends, share = (host(node.low).copy(), host(node.high).copy()), float(node.share[0]) / len(children)
-        parts = slices(len(children), self.workers.count * self.batch_size)
+        parts = slices(len(children), self.workers.count * self.fitting_cases())
         self.waiting += [Waiting(ids[part], children[part], *ends, share) for part in parts]
         self.admit()
 
@@ -166,7 +171,7 @@ class Tree:
 
     def grow(self) -> list[Leads]:
         leads = self.expand_top()
-        if self.waiting and len(self.frontier) < self.batch_size:
+        if self.waiting and len(self.frontier) < self.fitting_cases():
             self.admit()
         if not self.frontier:
             self.unpark()
