@@ -1,11 +1,11 @@
 """Zonotopes, whose generators go through a convolution as so many images."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Protocol
 
+from checker.maps.linear import Dense
 from checker.records import record
-from checker.statement.graph import Array
+from checker.statement.graph import Array, Linear
 from checker.workers import Workers, slices
 from verifier.device import Device
 from verifier.theory.floats import FloatBlock
@@ -22,11 +22,26 @@ class Boxed(Protocol):
 
 
 @record
+class Axes:
+    """A chunk of generators, each along one column. Written out, those of the inputs would be a square matrix."""
+
+    device: Device
+    width: int
+    columns: Array
+    lengths: Array
+
+    def written_out(self) -> Array:
+        chunk = self.device.zeros(self.width, len(self.columns)).T
+        chunk[self.device.arange(len(chunk)), self.columns] = self.lengths
+        return chunk
+
+
+@record
 class Zonotope:
     """The points centre + sum(t[g] * generator g), for t in [-1, 1], that lie inside a box."""
 
     centre: Array  # [1, width], as are the box's ends
-    generators: dict[int, Array]  # in chunks, by the number of the first; the missing ones are 0
+    generators: dict[int, Array]  # in chunks, by the number of the first; missing ones are 0. `image` gives no Axes.
     low: Array
     high: Array
 
@@ -34,13 +49,17 @@ class Zonotope:
         return sum(workers.map(lambda chunk: abs(chunk).sum(0), [*self.generators.values()]), self.centre[0] * 0)
 
 
-def along_axes(device: Device, first: int, width: int, columns: Array, lengths: Array) -> dict[int, Array]:
+def along_axes(device: Device, first: int, width: int, columns: Array, lengths: Array) -> dict[int, Axes]:
     """A generator along each of these columns, numbered from `first`."""
-    chunks = {}
-    for part in slices(len(columns), CHUNK):
-        chunk = chunks[first + part.start] = device.zeros(width, part.stop - part.start).T
-        chunk[device.arange(len(chunk)), columns[part]] = lengths[0, part]
-    return chunks
+    return {first + s.start: Axes(device, width, columns[s], lengths[0, s]) for s in slices(len(columns), CHUNK)}
+
+
+def mapped(linear: Linear, weights: Array, chunk: Array | Axes) -> Array:
+    if not isinstance(chunk, Axes):
+        return linear.apply(weights, chunk)
+    if isinstance(linear, Dense):
+        return chunk.device.contiguous(weights[:, chunk.columns].T) * chunk.lengths[:, None]
+    return linear.apply(weights, chunk.written_out())
 
 
 def slack(block: FloatBlock, sources: Mapping[int, Boxed]) -> Array:
@@ -53,8 +72,9 @@ def image(block: FloatBlock, sources: dict[int, Zonotope], workers: Workers) -> 
         return Zonotope(block.bias[None], {}, block.bias[None], block.bias[None])
 
     def chunk(first: int) -> Array:
-        terms = [term for term in block.terms if first in sources[term[0]].generators]
-        return replace(block, terms=terms).linear({source: sources[source].generators[first] for source, _, _ in terms})
+        chunks = ((linear, weights, sources[k].generators.get(first)) for k, linear, weights in block.terms)
+        head, *rest = (mapped(*term) for term in chunks if term[2] is not None)
+        return sum(rest, head)
 
     firsts = sorted({first for source, _, _ in block.terms for first in sources[source].generators})
     middle = block.linear({k: (z.low + z.high) / 2 for k, z in sources.items()}) + block.bias
