@@ -16,7 +16,7 @@ from checker.arithmetic.rational import Rational
 from checker.format.steps import ratio
 from checker.records import record
 from checker.statement.problem import Problem
-from checker.witness import violates
+from checker.witness import Kept, violates
 from verifier.atomic import atomic_write
 from verifier.attack.judge import Judge
 from verifier.attack.pgd import Attack
@@ -83,10 +83,11 @@ def gather(problem: Problem, witness: list[str], count: int, clock: Clock, seed:
                 walk(collector, start, goals.box(Goal.of(problem.formula, start.cases)), random)
             idle = idle + 1 if len(found) == before else 0
     rows: list[np.ndarray] = []
+    kept: Kept = {}
     for candidate in farthest_first(found):
         if len(rows) == count or (rows and clock.left() <= 0):
             break
-        if violates(problem, candidate.point)[0]:
+        if violates(problem, candidate.point, kept)[0]:
             rows.append(candidate.inputs)
     return as_tensors(problem, rows)
 

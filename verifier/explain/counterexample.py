@@ -9,14 +9,13 @@ from contextlib import suppress
 
 import numpy as np
 
-from checker.arithmetic.limbs import Limbs
 from checker.arithmetic.rational import Rational
 from checker.statement.formula import Atom, Formula
 from checker.statement.problem import Problem
-from checker.witness import outputs
 from verifier.attack.runtime import Runtime
 from verifier.explain.markup import Content, Html, aside, code, left_out, section, span, table, tag
 from verifier.explain.names import Names
+from verifier.sharp import sharp_outputs
 from verifier.statement import MAX_TERMS, comparison
 
 MAX_ROWS, MAX_PICTURES = 24, 4
@@ -75,7 +74,7 @@ def over_the_reals(problem: Problem, runtime: Runtime, point: Rational) -> np.nd
     for network in problem.ties.order:
         inputs, own = runtime.spans[network]
         with suppress(OverflowError):
-            if ends := outputs(problem.models[network].graph, runtime.assignment(point, y, inputs), Limbs()):
+            if ends := sharp_outputs(problem.models[network].graph, runtime.assignment(point, y, inputs)):
                 y[own.start : own.stop] = (ends[0] + ends[1]).halved().nearest()
     return y
 

@@ -9,9 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from checker.arithmetic.limbs import Limbs
 from checker.arithmetic.rational import Rational
-from checker.arithmetic.tensors import Rationals
 from checker.errors import Exit, InputError
 from checker.format.steps import ratio
 from checker.readers.model import read_model
@@ -19,7 +17,7 @@ from checker.readers.vnnlib import Property, parse_property
 from checker.statement.binding import tensor_names
 from checker.statement.problem import Problem
 from checker.statement.region import inhabits
-from checker.witness import outputs as output_bounds
+from checker.witness import Kept
 from checker.workers import workers
 from verifier.attack.judge import Judge
 from verifier.attack.pgd import Attack
@@ -35,11 +33,11 @@ from verifier.requirements.expressions import Number
 from verifier.result import Progress
 from verifier.search.goals import Goal, Goals
 from verifier.search.region import find_input
+from verifier.sharp import sharp_outputs
 from verifier.theory.floats import FloatGraph
 
 BOXES = 16  # of a region with disjunctions, that are attacked
 ATTACK_SHARE = 0.3  # of a time limit
-FEW_VARIABLES = 200  # up to which outputs are computed with no rounding at all
 LEAST_DEFAULT_GAP = Decimal("1e-4")  # of an output's size, to stay clear of float32's rounding
 
 
@@ -108,9 +106,9 @@ def find_bounds(
         if inhabitant is None:
             _, result = claims.prove("empty-region", text, clock.left())
             return BoundsResult((), result.empty_region, clock.elapsed())
-        search = _Search(problem, text, chosen, claims)
+        search = _Search(problem, text, chosen, claims, width)
         search.attack(inhabitant)
-        search.bracket(width)
+        search.bracket()
         narrow(search.brackets, search.attempt, clock)
         ends = [search.end(place, proofs is not None) for place in range(len(search.sides))]
     found = (OutputBounds(j, search.brackets[2 * k].gap, *ends[2 * k : 2 * k + 2]) for k, j in enumerate(chosen))
@@ -120,8 +118,8 @@ def find_bounds(
 class _Search:
     """A side is an output and a sign, and its bracket is around the maximum of their product."""
 
-    def __init__(self, problem: Problem, text: str, chosen: list[int], claims: Claims) -> None:
-        self.problem, self.text, self.claims, clock = problem, text, claims, claims.clock
+    def __init__(self, problem: Problem, text: str, chosen: list[int], claims: Claims, gap: Decimal | None) -> None:
+        self.problem, self.text, self.claims, self.gap, clock = problem, text, claims, gap, claims.clock
         self.sides = [(output, sign) for output in chosen for sign in (-1, 1)]
         self.names = [f"Y_{output}-{'upper' if sign > 0 else 'lower'}" for output, sign in self.sides]
         for name in self.names:
@@ -134,6 +132,7 @@ class _Search:
         self.boxes = [*itertools.islice(attack.complete(Goal.of(problem.formula, frozenset([0]))), BOXES)]
         self.best: dict[int, tuple[Decimal, Rational]] = {}
         self.brackets: list[Bracket] = []
+        self.rows: Kept = {}
 
     def attack(self, inhabitant: Rational) -> None:
         self.visit(inhabitant)
@@ -154,9 +153,8 @@ class _Search:
         """Every side may gain by a point, if it is in the region."""
         if not inhabits(self.problem.formula, point):
             return
-        graph = self.problem.graph
         try:
-            found = output_bounds(graph, point, Rationals() if graph.starts[-1] <= FEW_VARIABLES else Limbs())
+            found = sharp_outputs(self.problem.graph, point, float(self.gap) / 4 if self.gap else None, self.rows)
         except OverflowError:
             found = None
         if found is None:
@@ -168,12 +166,12 @@ class _Search:
             if place not in self.best or value > self.best[place][0]:
                 self.best[place] = value, point
 
-    def bracket(self, gap: Decimal | None) -> None:
+    def bracket(self) -> None:
         for place in range(len(self.sides)):
             own, other = self.best[place][0], self.best[place ^ 1][0]
             spread = max(own + other, Decimal(0))
             usual = max(spread / 100, LEAST_DEFAULT_GAP * max(abs(own), abs(other))) or LEAST_DEFAULT_GAP
-            width = gap or floored(usual, usual)
+            width = self.gap or floored(usual, usual)
             self.brackets.append(Bracket(floored(own, width / 1000), width, easy=spread))
 
     def attempt(self, place: int, limit: Decimal, seconds: float) -> Answer:
