@@ -24,7 +24,7 @@ class ModelFile(File):
 
 class Header(Part):
     format: Literal["nnproof"]
-    version: Literal[1]
+    version: int = Field(ge=1, le=1)  # a Literal would take true and 1.0 for 1
     semantics: Semantics
     errors: dict[str, Stated] = Field(
         default={}, description="In float32, the absolute and the relative error that each function is allowed."

@@ -40,6 +40,8 @@ EDITS = {
     "an unknown key": ('"node": 1,', '"node": 1, "trusted": true,', "trusted"),
     "an unknown rule": ('"rule": "refute"', '"rule": "assume"', "step 2"),
     "a later version": ('"version": 1', '"version": 2', "version"),
+    "true for the version": ('"version": 1', '"version": true', "version"),
+    "a float for the version": ('"version": 1', '"version": 1.0', "version"),
     "other semantics": ('"real"', '"float16"', "semantics"),
     "no comma between steps": ('}, {"rule": "refute"', '} {"rule": "refute"', "expected ','"),
     "a comma after the last step": ("}]}", "},]}", "malformed"),
