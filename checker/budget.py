@@ -10,6 +10,7 @@ import numpy as np
 from checker.errors import Rejected
 from checker.format.steps import Batch, Cases, Fold, Lemma, NodeStep, Refute, Shave, Split, Tighten, unpack
 from checker.limits import OPEN_SHARE, SQUARED_DIGITS, Allowance
+from checker.statement.graph import Graph
 from checker.statement.problem import Problem
 from checker.tree.nodes import OpenNodes
 from checker.tree.theory import Theory
@@ -17,7 +18,7 @@ from checker.tree.theory import Theory
 # Bytes for each:
 FRAMED = 128  # variable at a node that a step works on
 COPIED = 48  # variable of a new node, and multiplier of an atom or a cut
-GENERATED = 8  # generator and variable of a block, or of the one before
+GENERATED = 8  # generator and variable of a block that has yet to be read
 FOLDED = 24  # weight of a fold
 DIGIT = 4  # variable and digit of a written number
 OBJECT = 256  # node, lemma or array, apart from its entries
@@ -86,13 +87,22 @@ def step_bytes(allowance: Allowance, problem: Problem, widths: np.ndarray, step:
             total += number_bytes(allowance, [*chain(atoms, *step.rows.values())], int(starts[-1]))
         case Batch():
             if step.generators is not None:
-                sizes = by_block(step.generators).cumsum() * widths
-                total += GENERATED * int((sizes[1:] + sizes[:-1]).max())
+                total += GENERATED * most_held(problem.graph, widths, by_block(step.generators).cumsum() * widths)
             if (refute := step.refute) is not None:
                 cuts = len(entries(refute.cuts.lemmas)) if refute.cuts else 0
                 total += COPIED * max(nodes, len(entries(refute.nodes))) * (2 + len(entries(refute.atoms)) + cuts)
                 total += copies(cuts, widths[1:].sum() // 3)  # two floats for each phase
     return total
+
+
+def most_held(graph: Graph, widths: np.ndarray, sizes: np.ndarray) -> int:
+    """At one time, if each block's size is held until its last reader. A folded row may read any earlier block."""
+    if widths.sum() < graph.starts[-1]:
+        return int(sizes.sum())
+    last_reader = {term.source: k for k, block in enumerate(graph.blocks) for term in block.terms}
+    changes = np.append(sizes, [0, 0])
+    np.subtract.at(changes, [last_reader.get(k, k + 1) + 1 for k in range(len(sizes))], sizes)
+    return int(changes.cumsum().max())
 
 
 def number_bytes(allowance: Allowance, numbers: Sequence[str], variables: int) -> int:

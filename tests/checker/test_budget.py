@@ -149,10 +149,8 @@ MODEST = {
 }
 
 
-@pytest.mark.parametrize("steps", **table(MODEST))
-def test_the_limit_follows_the_memory_that_is_taken(files, steps):
+def assert_limit_follows_the_peak(certificate):
     """A limit of half the peak refuses the steps, and one of three times the peak does not."""
-    certificate = document(*files, steps)
     tracemalloc.start()
     try:
         assert check_document(certificate, memory=None).rule == "cover"
@@ -160,6 +158,23 @@ def test_the_limit_follows_the_memory_that_is_taken(files, steps):
     finally:
         tracemalloc.stop()
     assert [check_document(certificate, memory=peak * factor).rule for factor in (0.5, 3)] == ["limit", "cover"]
+
+
+@pytest.mark.parametrize("steps", **table(MODEST))
+def test_the_limit_follows_the_memory_that_is_taken(files, steps):
+    assert_limit_follows_the_peak(document(*files, steps))
+
+
+def test_generators_count_until_their_last_reader(files, tmp_path):
+    """The output reads each of twelve layers."""
+    net, ones = Net(), np.ones((1, 1024), np.float32)
+    layer, total = net.op("MatMul", net.input(1, 1), ones), None
+    for _ in range(12):
+        layer = net.op("Relu", net.op("Sub", layer, ones / 64))
+        total = layer if total is None else net.op("Add", total, layer)
+    net.op("MatMul", total, ones.T)
+    step = batch([0], intervals=True, generators=pack(np.zeros(512)), stay=pack([0]))
+    assert_limit_follows_the_peak(document(net.save(tmp_path / "m.onnx"), files[1], [step]))
 
 
 @pytest.mark.parametrize("threads", [1, 3])
