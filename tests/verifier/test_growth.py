@@ -1,6 +1,8 @@
 """Large inputs cost what their work does. These tests count nodes, calls and bytes, and never time."""
 
 import json
+import subprocess
+import sys
 import tracemalloc
 
 import pytest
@@ -13,6 +15,7 @@ from checker.sums.system import System
 from verifier import Exit, Options, Verdict, find_bounds, verify
 from verifier.attack.runtime import Runtime
 from verifier.explain.counterexample import over_the_reals
+from verifier.optimum.climb import Climber
 
 SMALL = {"inputs": 16, "width": 16, "depth": 2, "outputs": 2, "disjuncts": 2, "pairs": 0, "instances": 1}
 
@@ -33,6 +36,23 @@ def test_bounds_close_on_a_network_too_deep_for_a_point_in_limbs(tmp_path):
     found = find_bounds(*files(tmp_path, width=48, depth=45), gap=0.01, only=[0], options=Options(30, threads=1))
     assert found.exit_code() is Exit.PROVED
     assert abs(float(found.outputs[0].upper.attained) - 1) < 0.001
+
+
+def test_the_attack_of_bounds_shares_its_starts_among_the_boxes(tmp_path, monkeypatch):
+    def rows(disjuncts):
+        climbed = []
+        monkeypatch.setattr(Climber, "ascend", lambda *given: climbed.append(len(given[2])) or ascend(*given))
+        find_bounds(*files(tmp_path, width=400, disjuncts=disjuncts), gap=1, only=[0])
+        return sum(climbed)
+
+    ascend = Climber.ascend
+    assert rows(16) <= rows(2)
+
+
+def test_the_page_of_a_proof_does_not_load_onnxruntime(tmp_path):
+    verify(*files(tmp_path), proof=tmp_path / "cert.json")
+    script = "import sys, verifier; verifier.explain_proof(*sys.argv[1:]); sys.exit('onnxruntime' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script, tmp_path / "cert.json", tmp_path / "page.html"], check=True)
 
 
 def test_a_page_has_the_true_outputs_of_such_a_network(tmp_path):

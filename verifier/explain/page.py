@@ -21,7 +21,6 @@ from checker.statement.stated import scope
 from checker.version import VERSION
 from checker.workers import workers
 from verifier.explain.charts import Regions, depths
-from verifier.explain.counterexample import counterexample
 from verifier.explain.markup import Content, Html, aside, code, facts, left_out, section, tag
 from verifier.explain.names import Names, comments
 from verifier.explain.shape import Shape
@@ -102,6 +101,8 @@ def _sections(certificate: Path, report: Report) -> list[Content]:
         names, (opening, meanings) = Names(check.problem), comments(property)
         sections: list[Content] = [_claim(check, names, opening, meanings)]
         if check.header.claim == "sat":
+            from verifier.explain.counterexample import counterexample  # which loads onnxruntime
+
             with suppress(Rejected, OverflowError):  # a point that is none, as the report says
                 sections.append(counterexample(check.point(), names, meanings, report.outcome is Outcome.VIOLATED))
             return sections

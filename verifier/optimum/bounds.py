@@ -137,7 +137,7 @@ class _Search:
     def attack(self, inhabitant: Rational) -> None:
         self.visit(inhabitant)
         for goal in self.boxes:
-            starts = self.climber.starts(len(self.sides), self.goals.box(goal))
+            starts = self.climber.starts(len(self.sides), self.goals.box(goal), len(self.boxes))
             self.climb(goal, np.arange(len(self.sides)), starts)
         self.climber.clock = self.claims.clock
 

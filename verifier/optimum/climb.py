@@ -21,9 +21,9 @@ class Climber:
         self.floats, self.clock, self.random = floats, clock, np.random.default_rng(seed)
         self.rows = int(WORK / floats.cost())  # that are cheap to climb together
 
-    def starts(self, objectives: int, box: np.ndarray) -> np.ndarray:
-        """[objectives, starts, inputs]: as many random points as are cheap, some of them on faces and corners."""
-        count = int(np.clip(self.rows // objectives, 2, 64))
+    def starts(self, objectives: int, box: np.ndarray, boxes: int = 1) -> np.ndarray:
+        """[objectives, starts, inputs]: as many random points as are cheap for so many boxes, some on the faces."""
+        count = int(np.clip(self.rows // (objectives * boxes), 2, 64))
         spread = self.random.choice(np.array([1, 1.2, 4], np.float32), (objectives, count, 1))
         shares = (self.random.random((objectives, count, box.shape[1]), np.float32) - 0.5) * spread + 0.5
         return box[0] + (box[1] - box[0]) * shares.clip(0, 1)

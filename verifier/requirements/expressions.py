@@ -56,6 +56,8 @@ def _operator(method: Callable[[Expression, Expression], Any]) -> Callable[[Expr
     """Lets the other operand be a number, or an array."""
 
     def operate(self: Expression, other: Any) -> Any:
+        if isinstance(other, Expression):  # once for each entry of an array, where even the import would show
+            return method(self, other)
         from verifier.requirements.arrays import Array
 
         if isinstance(other, Array | np.ndarray | list | tuple):
