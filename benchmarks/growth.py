@@ -22,6 +22,7 @@ from benchmarks.process import run_limited
 LIMIT = 120  # seconds, for one process
 REPEATS = 2  # of the runs that every ratio of a row is divided by; the least counts
 NOISE = 0.05, 5  # seconds and megabytes: a smaller difference from start-up counts as this much
+JITTER = 0.1  # likewise, as a share of the CPU time of start-up
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ AXES = {
     "width": Axis(USUAL, replace(USUAL, width=1000), "weights x40, root bounds x400"),
     "depth": Axis(USUAL, replace(USUAL, depth=50), "weights x5, root bounds x50"),
     "inputs": Axis(USUAL, replace(USUAL, inputs=7840), "x10"),
-    "outputs": Axis(USUAL, replace(USUAL, outputs=100), "x10"),
+    "outputs": Axis(USUAL, replace(USUAL, outputs=100), "last layer x10"),
     "disjuncts": Axis(USUAL, replace(USUAL, disjuncts=1000), "x10"),
     "leaves": Axis(replace(TINY, pairs=8), replace(TINY, pairs=10), "about x16"),
     "instances": Axis(USUAL, replace(USUAL, instances=10), "x10"),
@@ -173,7 +174,7 @@ def growth(start: Cost, usual: Cost, large: Cost) -> tuple[float, float]:
 
     def beyond(cost: Cost) -> tuple[float, float]:
         seconds, megabytes = cost.cpu_seconds - start.cpu_seconds, cost.peak_megabytes - start.peak_megabytes
-        return max(seconds, NOISE[0]), max(megabytes, NOISE[1])
+        return max(seconds, NOISE[0], JITTER * start.cpu_seconds), max(megabytes, NOISE[1])
 
     (seconds, megabytes), (more_seconds, more_megabytes) = beyond(usual), beyond(large)
     return more_seconds / seconds, more_megabytes / megabytes
@@ -199,7 +200,7 @@ def table(costs: Costs, names: Sequence[str], axes: Sequence[str]) -> Iterator[s
     yield ""
     yield "Start-up (a tiny instance) and the usual one: CPU seconds, wall seconds and peak MB of the whole process."
     yield "Each axis: how many times the CPU time / the peak memory grows, with start-up subtracted."
-    yield "Less than {} s or {} MB beyond start-up counts as that much.".format(*NOISE)
+    yield f"Less than {NOISE[0]} s, {JITTER:.0%} of start-up's time or {NOISE[1]} MB beyond it counts as that much."
 
 
 def record(costs: Costs, path: Path) -> None:
