@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from checker.arithmetic import devices
-from checker.arithmetic.arrays import dot, host, nearest, nonzero, only, peaks
+from checker.arithmetic.arrays import dot, host, minimum, nearest, nonzero, only, peaks
 
 torch = pytest.importorskip("torch")
 LAYOUTS = {"rows": np.array, "columns": np.asfortranarray, "tensor": torch.tensor}
@@ -44,6 +44,11 @@ def test_nonzero(placed):
 def test_no_float_gets_among_unbounded_integers():
     a = np.array([[3**50, 0]], object)
     assert dot(nonzero(a), a + 1).tolist() == [3**50 + 1]
+
+
+def test_minimum(placed):
+    a, b = integers(0, 20), integers(1, 20)
+    assert np.array_equal(host(minimum(placed(a), placed(b))), np.minimum(a, b))
 
 
 def test_nearest(placed):

@@ -9,9 +9,10 @@ from checker.arithmetic.limbs import Dyadic, Limbs
 from checker.arithmetic.rational import Rational
 from checker.arithmetic.tensors import Rationals
 from checker.maps.linear import Sparse
-from checker.statement.graph import Graph, Term
+from checker.statement.graph import Graph, Rounding, Term
+from checker.sums.advice import with_slopes
 from checker.sums.farkas import support
-from checker.sums.frame import is_wide, propagate
+from checker.sums.frame import framable, is_wide, propagate
 from checker.sums.system import System
 from checker.tree.nodes import Nodes, join
 from checker.tree.theory import Theory, block_names
@@ -36,6 +37,28 @@ def test_the_errors_of_weights_on_one_pair_add_up(arithmetic):
     assert arithmetic.weights(term).error.floor().item() == 4 / 1024
 
 
+def test_a_range_that_is_0_but_for_one_lower_end_counts():
+    theory = Theory(problem(chain(([[1, 1]], [0])), [(-1, 0), (0, 0)], ">=", 0))
+    assert [end.item() for end in theory.first_boxes[-1]] == [-1, 0]
+
+
+def test_one_infinite_end_leaves_a_box_without_a_frame():
+    low, high = np.array([[[0, 0], [-np.inf, 0], [0, 0]], [[1, 1], [1, 1], [1, np.inf]]])
+    assert framable(A.RELU, low, high).tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize("named", [[0, 1, 2], [1, 2, 0], [2, 1, 0]], ids=str)
+def test_slopes_may_come_in_any_order(named):
+    named = np.array(named)
+    assert with_slopes(np.ones((1, 3)), None, named, 32 * named[:, None]).tolist() == [[0, 0.25, 0.5]]
+
+
+def test_the_inputs_first_box_is_rounded_outward():
+    """The nearest float is above a tenth, and below three tenths."""
+    ends = Theory(problem(chain(([[1]], [0])), [("0.1", "0.3")], ">=", 0)).first_boxes[0]
+    assert [end.item() for end in ends] == [np.nextafter(0.1, 0), np.nextafter(0.3, 1)]
+
+
 def test_first_boxes_in_rationals_are_rounded_outward():
     theory = Theory(problem(chain(([[HUGE]], [1])), [(-1, 1)], ">=", 0))
     assert not theory.in_limbs
@@ -45,6 +68,13 @@ def test_first_boxes_in_rationals_are_rounded_outward():
 def test_a_graph_with_curves_does_not_fall_back_on_rationals():
     with pytest.raises(OverflowError):
         Theory(problem(chain(([[1]], [0], A.SQUARE), ([[HUGE]], [0])), [(-1, 1)], ">=", 0))
+
+
+def test_nor_does_one_in_float32():
+    inputs, block = chain(([[HUGE]], [0])).blocks
+    rounded = replace(block, rounding=Rounding({-1: replace(block, terms=())}, 2.0**-24, 0.0, 2.0**-120, frozenset()))
+    with pytest.raises(OverflowError):
+        Theory(problem(Graph((inputs, rounded)), [(-1, 1)], ">=", 0))
 
 
 @pytest.mark.parametrize(("beyond", "defined"), [(0, True), (1, False)])

@@ -2,8 +2,8 @@
 
 The tests run once as they are, which shows the lines that each reaches. Then each mutant gets a fork of that warm
 process, and the tests that reach it, the likeliest killers first. The results are kept, so a later run gives only the
-survivors and the changed functions' mutants the tests that they have not had. To spare a survivor that you have
-read, give its entry a key `harmless`, with the reason.
+survivors and the changed functions' mutants the tests that they have not had, going by their names. To spare a
+survivor that you have read, give its entry a key `harmless`, with the reason.
 """
 
 import argparse
@@ -31,7 +31,7 @@ SUBJECTS = "arrays", "check", "enclosure", "frames", "hazards", "header", "limbs
 TESTS = [
     *(f"tests/checker/test_{subject}.py" for subject in SUBJECTS),
     *("tests/checker/rules", "tests/checker/curves/test_steps.py", "tests/checker/curves/test_networks.py"),
-    *("tests/reference/test_conditions.py", "tests/reference/test_roundings.py"),
+    *("tests/reference/test_conditions.py", "tests/reference/test_roundings.py", "tests/float32/test_claims.py"),
 ]
 ALWAYS = "rounding", "comparison", "raise"  # the kinds that are never left to the sample
 QUICK = 0.06  # seconds; slower tests try many random cases
@@ -39,7 +39,7 @@ SLICE = 0.4  # seconds, after which a test is cut short
 
 
 def outcome(item):
-    """ "passed", "failed" or "cut"."""
+    """Whether the test passed, failed or was cut."""
     cut = []
 
     def interrupt(*_):
@@ -168,7 +168,9 @@ class Campaign:
             passed = len(pipe.read()) - 1
         os.waitpid(child, 0)
         if passed < 0:
-            pytest.exit(f"{mutant} could not be installed")
+            if not isinstance(mutant.unit, ast.Assign):
+                pytest.exit(f"{mutant} could not be installed")
+            passed = 0  # the constant cannot be computed, so no test could import it
         return tests[:passed], tests[passed] if passed < len(tests) else None
 
 
@@ -188,16 +190,7 @@ def main():
     os.environ["OMP_NUM_THREADS"] = "1"  # torch's threads would not survive a fork
     settings.register_profile("mutation", phases=[Phase.explicit, Phase.generate], database=None, deadline=None)
     settings.load_profile("mutation")
-    flags = (
-        "-qs",
-        "--noconftest",
-        "--assert=plain",
-        "-Wignore",
-        "-o",
-        "tmp_path_retention_policy=failed",
-        "-k",
-        "not torch",
-    )
+    flags = "-qs", "--noconftest", "--assert=plain", "-Wignore", "-o", "tmp_path_retention_policy=failed"
     status = pytest.main([*flags, *options.tests], [Campaign(paths, chosen, results, options.seconds)])
     options.results.write_text(json.dumps(results))
     tried = Counter(m.kind for m in chosen if m.key in results)

@@ -23,7 +23,8 @@ from checker.sums.frame import OUTWARD, frame
 from checker.sums.system import Rows, System
 from checker.workers import Workers
 from tests.checker.test_enclosure import STEPS
-from tests.reference.documents import header, replayed
+from tests.models import Net
+from tests.reference.documents import header, pack, replayed
 from tests.reference.exact import Matrix, Q, Vector, power
 from tests.reference.instances import Instance, chain, residual
 from tests.reference.limbs import Frame, Weights, light
@@ -49,12 +50,12 @@ def assert_same(tensors, vectors):
     assert [list(exact(tensor)) for tensor in tensors] == [list(vector) for vector in vectors]
 
 
-@pytest.mark.parametrize("shape", [(2, 2), (1, 40), (12, 1)], ids=str)
+@pytest.mark.parametrize("shape", [(2, 2), (1, 32), (16, 1)], ids=str)
 def test_weights(shape):
     for random in map(np.random.default_rng, range(CASES)):
         floats = awkward(random, *shape)
         if random.random() < 0.3:  # a norm just below a power of two, which the coarse unit rounds up to it
-            floats = np.full(shape, 1 - 2.0**-23) * (np.arange(floats.size) < 8).reshape(shape)
+            floats = np.full(shape, 1 - 2.0 ** -random.integers(23, 30))
         ours, theirs = (
             LIMBS.weights(Term(0, Dense(*shape[::-1]), floats)),
             Weights.of(0, Matrix(exact(floats), shape[1])),
@@ -144,16 +145,10 @@ def awkward_network(random):
     return net
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_rows_least_values_and_boxes(tmp_path, least_values, seed):
-    instance = Instance(tmp_path, seed, awkward_network, 1, CONDITION)
-    instance.lower, instance.upper = np.array([[-1, -2], [1, 0.5]]) + seed % 3
-    instance.ask(0)
-    root = replayed(tmp_path, []).open[0]
-    instance.ask(f"{approximate(root.lower[-2] + root.upper[-2]) / 2:.30f}")
-    theirs = replayed(tmp_path, [])
-    ours = Check(Header(**header(tmp_path)), instance.model, instance.property, Workers(), np.asarray).replay
-    for step in AwkwardSteps(theirs, instance.random):
+def assert_in_step(instance, make_steps, least_values):
+    theirs, about = replayed(instance.folder, []), Header(**header(instance.folder))
+    ours = Check(about, instance.model, instance.property, Workers(), np.asarray).replay
+    for step in make_steps(theirs, instance.random):
         theirs.apply(step)
         ours.run(STEPS.validate_python([step]))
         assert least_values[1] == least_values[0]
@@ -165,3 +160,27 @@ def test_rows_least_values_and_boxes(tmp_path, least_values, seed):
             assert own.empty().item() == node.empty()
             if not node.empty():
                 assert_same([np.hstack(ends) for ends in zip(*own.boxes, strict=True)], [node.lower, node.upper])
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_rows_least_values_and_boxes(tmp_path, monkeypatch, least_values, seed):
+    if seed % 2:
+        monkeypatch.setattr("checker.rules.packed.CHUNK_ENTRIES", 1)
+        monkeypatch.setattr("checker.rules.packed.CHUNK_SUMS", 2)
+    instance = Instance(tmp_path, seed, awkward_network, 1, CONDITION)
+    instance.lower, instance.upper = np.array([[-1, -2], [1, 0.5]]) + seed % 3
+    instance.ask(0)
+    root = replayed(tmp_path, []).open[0]
+    instance.ask(f"{approximate(root.lower[-2] + root.upper[-2]) / 2:.30f}")
+    assert_in_step(instance, AwkwardSteps, least_values)
+
+
+def test_a_folded_bias_whose_ends_differ_in_size(tmp_path, least_values):
+    """The inputs become slack. One of each output's ends is near 0, and so has the finer unit."""
+    net = Net()
+    net.op("MatMul", net.input(1, 2), [[0.3, 0.7], [0.9, 0.1]])
+    instance = Instance(tmp_path, 0, lambda _: net, 1)
+    for low, high in (1e-4, 1), (-1, -1e-4):
+        instance.lower, instance.upper = [low] * 2, [high] * 2
+        instance.ask(0)
+        assert_in_step(instance, lambda *_: [{"rule": "fold", "node": 0, "keep": pack([2, 3])}], least_values)

@@ -52,9 +52,15 @@ NOT_CLIPPED = {
     "a point far from 0": (between("1000.1", "1000.1", box=[(1000, 1001)]), [batch([0], refute=APART)], 0),
     "a corner is left": (corner("0.5"), [batch([0], refute=APART)], 0),
     "a sum of zeros": (between(0, 1), [batch([0], refute=sums(multipliers=[[0]], clip=True))], 0),
+    "room for the whole box, at the full budgets": (
+        between(-5, "-0.9", box=[(Decimal("-0.99"), Decimal("0.99"))]),
+        [batch([0], refute=sums([0, 0], [0, 1], [[0.99, 0], [0, 1]], clip=True))],
+        0,
+    ),
+    "a sum of no atoms": (between(0, 1), [batch([0], refute=sums(atoms=[], clip=True))], 0),
     "a sum that a fold keeps from the inputs": (
-        instance([([[0, 1]], [0])], (">=", [0, 0, 1], Decimal("0.5")), ("<", [1, 0, 0], Decimal("0.25")), box=SQUARE),
-        [fold(0, [0, 2]), batch([0], refute=sums(clip=True), stay=pack([0])), refute(0, {1: 1})],
+        instance([([[0, 1]], [0])], (">=", [0, 0, 1], Decimal("0.9")), ("<=", [1, 0, 1], 1), box=SQUARE),
+        [fold(0, [0, 2]), batch([0], refute=sums(clip=True), stay=pack([0])), refute(0, {0: 1, 1: 1})],
         0,
     ),
     "another node's sum": (

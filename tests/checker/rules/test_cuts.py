@@ -85,6 +85,7 @@ REJECTED = {
     "a repeated literal": (BAND, in_band(OFF, OFF), 0, "lemma", "repeats"),
     "a repeated cut": (BAND, [*in_band(OFF), alone([0], [5, 5], [[1, 1]])], 0, "format", "repeated"),
     "a bound that is no phase": (BAND, [*in_band((1, "upper", -0.5)), alone([0], [5], [[1]])], 0, "cut", "phase"),
+    "such a bound beside a phase": (BAND, [*in_band(OFF, (1, "lower", 1)), alone([0], [5], [[1]])], 0, "cut", "phase"),
     "a variable that is no ReLU": (BAND, [*in_band((0, "upper", 0)), alone([0], [5], [[1]])], 0, "cut", "phase"),
     "an unknown lemma": (BAND, [alone([0], [5], [[1]])], 0, "cut", "no lemma 5"),
     "no lemmas": (BAND, [alone([0], [], [[]])], 0, "cut", "from 1"),

@@ -66,6 +66,10 @@ ACCEPTED = {
         TIGHT,
         [lemma(0, {5: []}), clause({0: 5}), *tree(5), clause({0: 5})],
     ),
+    "or straight after its lemma, in another's tree": (
+        TIGHT,
+        [lemma(0, {7: []}), lemma(0, {5: [OFF]}), clause({7: 5}), *tree(7), clause({0: 7})],
+    ),
     "a tighter bound entails the assumption": (
         TIGHT,
         [*BOTH, phase_split(0, -0.5), clause({11: 5, 12: 5}), clause({12: 6})],

@@ -70,9 +70,9 @@ NOT_REFUTED = {
         TOO_LOW,
     ),
     "an offset where no atom reaches": (
-        instance([([[1]], [10])], (">", [1, 0], 0)),
-        at_root(refute=sums(offsets=offsets((0, 1, 1)))),
-        *(0, "refute", TOO_LOW),
+        instance([([[1]], [10])], y(">=", 0)),
+        [split(0, "X", 0, "0.5", [1, 2]), batch([2], refute=sums(atoms=[], offsets=offsets((0, 1, 1))))],
+        *(2, "refute", TOO_LOW),
     ),
     "a node that is split and stays": (FAR, at_root(split=splits((0, 0, 0, 1, 2)), stay=pack([0])), 0, "split", "both"),
     "the chord": (NEGATIVE, at_root(refute=sums()), 0, "refute", "least value is -0.25"),
