@@ -17,7 +17,8 @@ from checker.sums.system import System
 from checker.tree.nodes import Nodes, join
 from checker.tree.theory import Theory, block_names
 from checker.witness import outputs
-from tests.checker.curves.functions import A, chain, problem
+from tests.certificates import batch, bounds, pack
+from tests.checker.curves.functions import A, box_of, chain, problem, replayed, tangents
 
 HUGE = 2.0**500  # past the limbs
 
@@ -57,6 +58,12 @@ def test_the_inputs_first_box_is_rounded_outward():
     """The nearest float is above a tenth, and below three tenths."""
     ends = Theory(problem(chain(([[1]], [0])), [("0.1", "0.3")], ">=", 0)).first_boxes[0]
     assert [end.item() for end in ends] == [np.nextafter(0.1, 0), np.nextafter(0.3, 1)]
+
+
+def test_each_side_of_a_bound_has_its_own_tangent():
+    step = batch([0], tighten=[bounds([2], [[[1, 1]]], tangents=tangents({1: [2, 6]}))], stay=pack([0]))
+    low, high = box_of(replayed(problem(chain(([[1]], [0], A.SQUARE), ([[1]], [0])), [(1, 3)], ">=", 0), [step]), 0)
+    assert 0.999 < low[2] <= 1 and 9 <= high[2] < 9.001
 
 
 def test_first_boxes_in_rationals_are_rounded_outward():

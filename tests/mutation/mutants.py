@@ -115,6 +115,9 @@ class Mutant:
     def install(self):
         """For good: call it in a process that is thrown away."""
         unit = copy.deepcopy(self.unit, {id(self.node): ast.copy_location(self.replacement, self.node)})
+        if "." in self.name:  # super() needs a class around it
+            (owner,) = ast.parse("class Owner: pass").body
+            unit = changed(owner, body=[unit])
         tree, module = ast.fix_missing_locations(ast.Module([unit], [])), module_of(self.path)
         code = compile(tree, module.__file__, "exec", __future__.annotations.compiler_flag)
         if isinstance(unit, ast.Assign):
@@ -126,8 +129,9 @@ class Mutant:
         function = module
         for part in self.name.split("."):
             function = vars(function)[part]
+            code = next(constant for constant in code.co_consts if isinstance(constant, CodeType))
         function = inspect.unwrap(getattr(function, "fget", getattr(function, "func", function)))
-        function.__code__ = next(constant for constant in code.co_consts if isinstance(constant, CodeType))
+        function.__code__ = code
 
 
 def module_of(path):

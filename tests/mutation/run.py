@@ -27,9 +27,9 @@ from hypothesis import Phase, settings
 from tests.mutation.mutants import module_of, mutants
 
 TARGETS = "arithmetic", "sums", "rules", "tree", "maps", "check.py", "witness.py"
-SUBJECTS = "arrays", "check", "enclosure", "frames", "hazards", "header", "limbs", "linear", "rational", "replay"
+SUBJECTS = "arrays check enclosure frames hazards header last_bits limbs linear rational replay"
 TESTS = [
-    *(f"tests/checker/test_{subject}.py" for subject in SUBJECTS),
+    *(f"tests/checker/test_{subject}.py" for subject in SUBJECTS.split()),
     *("tests/checker/rules", "tests/checker/curves/test_steps.py", "tests/checker/curves/test_networks.py"),
     *("tests/reference/test_conditions.py", "tests/reference/test_roundings.py", "tests/float32/test_claims.py"),
 ]
