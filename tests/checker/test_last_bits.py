@@ -92,7 +92,7 @@ def test_rationals_with_too_long_a_denominator_are_rounded_outward(monkeypatch):
 def test_the_bound_that_keeps_an_operand_above_0_is_rounded_down_in_short_limbs(other, most, monkeypatch):
     limbs = []
     monkeypatch.setattr(signs, "at_origin", lambda weights, limb: limbs.append(limb) or at_origin(weights, limb))
-    least = 1 + 2.0**-21 + 2.0**-42
+    least = 1 + 2.0**-21 + 2.0**-30 + 2.0**-42
     graph = chain(([[1], [other]], [0, 0], A.RECIPROCAL), ([[1, 1]], [0]))
     low, _ = propagate(System.of(graph, LIMBS), (lifted(least), lifted(most)))[1]
     assert 1 <= low.floor()[0, 0] <= least
