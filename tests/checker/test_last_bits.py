@@ -8,6 +8,7 @@ from checker.arithmetic.rational import Rational
 from checker.arithmetic.tensors import Rationals
 from checker.curves import signs
 from checker.curves.bends import Bent
+from checker.curves.fast import Fast
 from checker.curves.patch import SHAPES, Patch
 from checker.curves.series import CELLS, Table
 from checker.errors import Rejected
@@ -121,3 +122,9 @@ def test_a_table_s_terms_fit_the_budget_even_where_they_cancel():
 def test_a_point_below_a_table_does_not_wrap_around():
     with pytest.raises(OverflowError):
         Table(SHAPES[A.COS].function).locate(np.array([0, -(CELLS + 1) / 64]))
+
+
+def test_a_curve_has_levelled_out_only_beyond_its_edge():
+    """A corner at the edge itself is still tight, so the corners' hull would miss the graph."""
+    low, high = np.array([[-40.0, -40, 32, 33], [-33, -32, 40, 40]])
+    assert SHAPES[A.SIGMOID].settled(Fast(), low, high).tolist() == [True, False, False, True]
