@@ -26,7 +26,8 @@ from verifier.theory.root import Unstable
 STEPS = 3  # of Adam, for a node
 ROUNDS = 16  # over which a search spreads its splits
 SPLITS_IN_A_ROUND = 96  # on a core
-TRUST = 0.8  # in the last attempt's view of which bounds matter: the rest of the splits are spread evenly
+TRUST = 0.5  # in the last attempt's view of which bounds matter: the rest of the splits are spread evenly
+EVEN_FROM = 384  # splits for each bound: if fewer did not do, that view has been starving a bound that matters
 SAFETY = 5e-4  # of a neuron's width, given away because a leaf that the checker rejects would cost the whole attempt
 LEAST_GAIN = 0.01  # of a neuron's width
 
@@ -67,7 +68,7 @@ class Shaver:
         old, ends = host(neurons.ends), Ends(neurons, self.strategy.caution)
         # The end that is nearer to 0 does more to the relaxation, and may settle the phase.
         effort = 2 * -old[:, ::-1].ravel() / ends.width
-        if self.effort is not None:
+        if self.effort is not None and self.strategy.shave_splits < EVEN_FROM:
             effort += TRUST * np.nan_to_num(self.effort[neurons.variables].ravel() - effort)
         splits = np.rint(self.strategy.shave_splits * effort).astype(int)
         in_a_round = SPLITS_IN_A_ROUND if device.name == "cpu" else device.batch_entries() // (2 * network.size)
