@@ -134,4 +134,6 @@ def test_damage_neither_proves_a_false_claim_nor_crashes(shelf, tally, damage, s
     data = damage(encoded(certificate), rng) if damage in OF_TEXT else encoded(certificate)
     if data != encoded(target.certificate):
         report = tally.check(target, data, f"damage: {described(damage)}")
-        assert damage not in NEVER_VALID or report.rule  # the text streams, so an earlier step may fail first
+        if damage in NEVER_VALID:  # the text streams, so a moved proof may fail at a step before the damage
+            moved = any(target is each for each in stock.moved.values())
+            assert report.rule == "format" or (moved and report.rule)
