@@ -2,21 +2,13 @@
 
 import argparse
 import statistics
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from benchmarks import results
 from benchmarks.corpus import read_instances
 from benchmarks.results import Row, key_of
-from benchmarks.summary import OURS, total
-
-
-def grouped(rows: Iterable[Row], key: Callable[[Row], str]) -> dict[str, list[Row]]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[key(row)].append(row)
-    return dict(sorted(groups.items()))
+from benchmarks.summary import OURS, grouped, total
 
 
 def markdown(heads: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
@@ -24,7 +16,7 @@ def markdown(heads: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
 
 
 def families(rows: list[Row]) -> dict[str, list[Row]]:
-    return grouped(rows, lambda row: row.family) | {"**all**": rows}
+    return dict(sorted(grouped(rows, lambda row: row.family).items())) | {"**all**": rows}
 
 
 def complete(rows: list[Row]) -> dict[str, list[Row]]:

@@ -1,10 +1,18 @@
 """The table at the end of a run, and what needs looking into."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 
 from benchmarks.results import DECIDED, Row
 
 OURS = "nnproof"
+
+
+def grouped(rows: Iterable[Row], key: Callable[[Row], str]) -> dict[str, list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[key(row)].append(row)
+    return dict(groups)
 
 
 def total(rows: list[Row]) -> float:
@@ -27,9 +35,7 @@ def table(rows: list[Row]) -> str:
 
 
 def _lines(family: str, rows: list[Row]) -> list[str]:
-    by_tool: dict[str, list[Row]] = defaultdict(list)
-    for row in rows:
-        by_tool[row.tool].append(row)
+    by_tool = grouped(rows, lambda row: row.tool)
     totals = {tool: total(own) for tool, own in by_tool.items()}
     fastest = min((tool for tool in totals if tool != OURS), key=totals.__getitem__, default=None)
     lines = []

@@ -170,7 +170,7 @@ class Folder:
         rows = self.rows(z, columns[unsettled], None if slack is None else slack[unsettled])
         sloped, slopes = old > xp.inf, None
         if self.network.layers and len(rows.bias):
-            values, slopes = self.optimised(rows, 2 * noise[unsettled][:, [0, 0]])
+            values, slopes = self.optimised(rows, noise[unsettled])
             sloped[unsettled] = values > ends[unsettled]
             ends[unsettled] = xp.maximum(values, ends[unsettled])
         ends -= noise
@@ -224,14 +224,15 @@ class Folder:
         """How many rows a worker takes at a time."""
         return max(16, min(CHUNK // 2, -(-count // self.workers.count)))
 
-    def optimised(self, rows: Affine, enough: Array) -> tuple[Array, Array]:
-        """Ends [neurons, 2] by back-substitution, and their slopes. An end that is high enough gets no more steps."""
+    def optimised(self, rows: Affine, noise: Array) -> tuple[Array, Array]:
+        """Ends [neurons, 2] by back-substitution, and their slopes. An end well above its noise gets no more steps."""
         network, device, xp = self.network, self.device, self.device.xp
         boxes = Boxes.of(network, self.low, self.high)
         network.prepare()
 
         def bound(part: slice) -> tuple[Array, Array]:
-            objective, aims = Objective(two_sided(device, rows.select(part))), enough[part].reshape(-1)
+            objective = Objective(two_sided(device, rows.select(part)))
+            aims = 2 * xp.stack([noise[part, 0]] * 2, 1).reshape(-1)
             start = device.floats(boxes.chord > 0.5) + device.zeros(len(aims), 1)
             best = Parameters(start, device.zeros(len(aims), 0))
             if self.steps:
