@@ -61,10 +61,11 @@ def test_the_listing_of_blocks_runs(monkeypatch, capsys):
     assert capsys.readouterr().out.splitlines() == ["X 0 2 identity", "b 2 2 relu", "y 4 1 identity"]
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "docs").glob("*.md")))
+@pytest.mark.parametrize("name", ["../README.md", *sorted(path.name for path in (ROOT / "docs").glob("*.md"))])
 def test_links_lead_somewhere(name):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page(name)):
-        target = ROOT / "docs" / (path or name)
+        here = ROOT / "docs" / name
+        target = here.parent / path if path else here
         assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
