@@ -7,8 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from checker.errors import Rejected
-from checker.format.steps import Batch, Cases, Fold, Lemma, NodeStep, Refute, Shave, Split, Tighten, unpack
+from checker.format.steps import Batch, Cases, Fold, Lemma, NodeStep, Refute, Shave, Split, Tighten, indices
 from checker.limits import OPEN_SHARE, SQUARED_DIGITS, Allowance
 from checker.statement.graph import Graph
 from checker.statement.problem import Problem
@@ -62,7 +61,7 @@ def step_bytes(allowance: Allowance, problem: Problem, widths: np.ndarray, step:
     starts = problem.graph.starts
 
     def by_block(variables: str | None) -> np.ndarray:
-        return np.diff(np.sort(entries(variables)).searchsorted(starts))
+        return np.diff(np.sort(indices(variables)).searchsorted(starts))
 
     def copies(count: int, width: int) -> int:
         return count * (COPIED * int(width) + 4 * OBJECT)
@@ -73,10 +72,10 @@ def step_bytes(allowance: Allowance, problem: Problem, widths: np.ndarray, step:
             bounded = any(case.lower or case.upper for case in problem.formula.cases[1:])
             total += copies(len(step.children), widths[0] * bounded)
         case Shave():
-            total += copies(len(entries(step.variables)), widths[by_block(step.variables) > 0].sum())
+            total += copies(len(indices(step.variables)), widths[by_block(step.variables) > 0].sum())
         case Lemma():
-            total += copies(len(entries(step.lemmas)), widths[by_block(step.variables) > 0].sum())
-            total += COPIED * len(entries(step.variables))
+            total += copies(len(indices(step.lemmas)), widths[by_block(step.variables) > 0].sum())
+            total += COPIED * len(indices(step.variables))
         case Fold():
             kept = by_block(step.keep)
             total += FOLDED * int(kept[1:] @ kept.cumsum()[:-1])
@@ -89,8 +88,8 @@ def step_bytes(allowance: Allowance, problem: Problem, widths: np.ndarray, step:
             if step.generators is not None:
                 total += GENERATED * most_held(problem.graph, widths, by_block(step.generators).cumsum() * widths)
             if (refute := step.refute) is not None:
-                cuts = len(entries(refute.cuts.lemmas)) if refute.cuts else 0
-                total += COPIED * max(nodes, len(entries(refute.nodes))) * (2 + len(entries(refute.atoms)) + cuts)
+                cuts = len(indices(refute.cuts.lemmas)) if refute.cuts else 0
+                total += COPIED * max(nodes, len(indices(refute.nodes))) * (2 + len(indices(refute.atoms)) + cuts)
                 total += copies(cuts, widths[1:].sum() // 3)  # two floats for each phase
     return total
 
@@ -115,11 +114,3 @@ def number_bytes(allowance: Allowance, numbers: Sequence[str], variables: int) -
         size = DIGIT * digits * variables
         allowance.require(max(size, digits**2 / SQUARED_DIGITS), "a sum with such a long common denominator")
     return size
-
-
-def entries(packed: str | None) -> np.ndarray:
-    """A malformed array costs nothing, since its rule will reject it."""
-    try:
-        return np.zeros(0, int) if packed is None else unpack(packed, "<i4")
-    except Rejected:
-        return np.zeros(0, int)

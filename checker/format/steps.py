@@ -228,3 +228,8 @@ def unpack_indices(
     if distinct and (np.diff(np.sort(array, axis=None)) == 0).any():
         raise Rejected("format", "an index is repeated")
     return array
+
+
+def indices(text: str | None) -> np.ndarray:
+    """Any number of any indices, or none if the field is left out."""
+    return np.zeros(0, int) if text is None else unpack_indices(text, ANY_INDEX)

@@ -16,6 +16,7 @@ from checker.format.steps import (
     Split,
     Step,
     Variable,
+    indices,
     ratio,
     unpack,
     unpack_indices,
@@ -78,20 +79,21 @@ class Shape:
                 top, bottom = ratio(step.at)
                 self.split(step.node, self.number(step.variable), top / bottom, *step.children)
             case Batch(split=split) if split is not None:
-                parents = unpack_indices(step.nodes, ANY_INDEX)[indices(split.nodes)]
+                parents = indices(step.nodes)[indices(split.nodes)]
                 children = unpack_indices(split.children, ANY_INDEX, (2, len(parents))).tolist()
                 points = unpack(split.points, "<f4").tolist()
-                for fields in zip(parents.tolist(), indices(split.variables), points, *children, strict=False):
+                for fields in zip(parents.tolist(), indices(split.variables).tolist(), points, *children, strict=False):
                     self.split(*fields)
             case Shave():
-                beyond = (unpack(step.upper, "u1") == 0).tolist()
-                bounds = zip(indices(step.variables), beyond, unpack(step.points, "<f4").tolist(), strict=False)
-                self.grow(step.node, OTHER, zip(indices(step.children), bounds, strict=False), stays=True)
+                beyond, points = (unpack(step.upper, "u1") == 0).tolist(), unpack(step.points, "<f4").tolist()
+                bounds = zip(indices(step.variables).tolist(), beyond, points, strict=False)
+                self.grow(step.node, OTHER, zip(indices(step.children).tolist(), bounds, strict=False), stays=True)
             case Lemma():
-                self.lemmas += len(indices(step.lemmas))
-                self.grow(step.node, OTHER, ((lemma, None) for lemma in indices(step.lemmas)), stays=True)
-            case Clause() if indices(step.nodes) == [0]:  # as a search that restarts ends
-                self.main = next((n for n in self.root.lemmas[::-1] if [n.id] == indices(step.lemmas)), self.main)
+                self.lemmas += len(lemmas := indices(step.lemmas).tolist())
+                self.grow(step.node, OTHER, ((lemma, None) for lemma in lemmas), stays=True)
+            case Clause() if node_ids(step) == [0]:  # as a search that restarts ends
+                lemmas = indices(step.lemmas).tolist()
+                self.main = next((n for n in self.root.lemmas[::-1] if [n.id] == lemmas), self.main)
 
     def number(self, variable: Variable) -> int:
         return int(self.names.graph.starts[self.names.blocks[variable.block]]) + variable.index
@@ -121,7 +123,3 @@ class Shape:
             node.size += len(children)
             for child, _ in children:
                 self.latest[child] = unkept
-
-
-def indices(packed: str) -> list[int]:
-    return unpack_indices(packed, ANY_INDEX).tolist()

@@ -8,10 +8,10 @@ import numpy as np
 from checker.check import Check
 from checker.command import counted
 from checker.errors import Rejected
-from checker.format.steps import ANY_INDEX, Batch, Clause, Refute, Step, Tighten, unpack, unpack_indices
+from checker.format.steps import Batch, Clause, Refute, Step, Tighten, indices, unpack
 from verifier.explain.markup import Content, Html, aside, code, rounded, tag
 from verifier.explain.names import Names
-from verifier.explain.shape import Node, Shape, indices
+from verifier.explain.shape import Node, Shape
 from verifier.explain.sums import MAX_VARIABLES, Sums
 from verifier.statement import case_text, comparison
 
@@ -97,12 +97,11 @@ class Tree:
         )
         said: list[Content] = [f"Tightens {counted(int(bounds), 'bound')}. "] if bounds else []
         if step.refute is not None:
-            places, atoms = unpack_indices(step.refute.nodes, ANY_INDEX), indices(step.refute.atoms)
+            places, atoms = indices(step.refute.nodes), indices(step.refute.atoms).tolist()
             for row in unpack(step.refute.multipliers, "<f4", (len(places), len(atoms)))[places == place][:MAX_ATOMS]:
                 used = [(atom, f"{value:.3g}") for atom, value in zip(atoms, row, strict=True) if value]
                 said.append(["Packed sum of ", self.atoms(used) if used else "rows alone", ". "])
-        going_on = indices(step.stay) if step.stay else []
-        going_on += indices(step.split.nodes) if step.split else []
+        going_on = np.append(indices(step.stay), indices(step.split and step.split.nodes))
         yield [said, "" if place in going_on else "A leaf."]
 
     def atoms(self, used: list[tuple[int, str]]) -> Content:

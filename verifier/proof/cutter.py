@@ -1,11 +1,13 @@
 """Finds the steps that `check-proof` would refuse for their memory, and has them cut into smaller ones."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
-from checker.budget import entries, step_bytes
-from checker.format.steps import Batch, Clause, Fold, Part, Shave
+from checker.budget import step_bytes
+from checker.errors import Rejected
+from checker.format.steps import Batch, Clause, Fold, Part, Shave, indices
 from checker.limits import MEMORY, UNLIMITED
 from checker.statement.problem import Problem
 
@@ -19,10 +21,14 @@ class Cutter:
         self.problem, self.widths = problem, np.diff(problem.graph.starts)
 
     def fitting(self, step: Part) -> Iterator[Part]:
-        if isinstance(step, Fold):
-            starts = self.problem.graph.starts
-            self.widths = np.diff(starts if step.keep is None else np.sort(entries(step.keep)).searchsorted(starts))
-        if pieces := isinstance(step, Batch | Clause | Shave) and self.cut(step):
+        pieces: list[Part] = []
+        with suppress(Rejected):  # a malformed step of an old proof is left for the checker
+            if isinstance(step, Fold):
+                starts = self.problem.graph.starts
+                self.widths = np.diff(starts if step.keep is None else np.sort(indices(step.keep)).searchsorted(starts))
+            elif isinstance(step, Batch | Clause | Shave):
+                pieces = self.cut(step)
+        if pieces:
             for piece in pieces:
                 yield from self.fitting(piece)
         else:
@@ -30,7 +36,7 @@ class Cutter:
 
     def cut(self, step: Batch | Clause | Shave) -> list[Part]:
         """Nothing if the step fits, or cannot be cut."""
-        count = len(entries(step.variables if isinstance(step, Shave) else step.nodes))
+        count = len(indices(step.variables if isinstance(step, Shave) else step.nodes))
         size = step_bytes(UNLIMITED, self.problem, self.widths, step, 1 if isinstance(step, Shave) else count)
         if count < 2 or size <= STEP_BYTES:
             return []

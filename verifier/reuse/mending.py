@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from checker.format.header import Header
-from checker.format.steps import Batch, Clause, Fold, PackedRefute, Refute, Shave, Step
+from checker.format.steps import Batch, Clause, Fold, PackedRefute, Refute, Shave, Step, indices
 from checker.rules.fold import fold
 from checker.tree.nodes import NO_LEMMA, Nodes
 from checker.tree.replay import node_ids
@@ -28,7 +28,7 @@ from verifier.reuse.root import Adapter, widened_fold
 from verifier.reuse.rows import FloatRows
 from verifier.reuse.shaves import grouped
 from verifier.reuse.start import started
-from verifier.reuse.survey import Survey, indices
+from verifier.reuse.survey import Survey
 from verifier.search.scheduler import Scheduler
 from verifier.search.strategy import Rooting, Strategy
 from verifier.search.tree import Tree
@@ -98,8 +98,8 @@ class Mender:
         """Whether the old tree is far deeper than it now has to be, going by the first step that has many leaves."""
         if self.survey.nodes < LARGE or self.survey.trunk or not isinstance(step, Batch) or not step.refute:
             return False
-        going_on = [indices(part) for part in (step.stay, step.split and step.split.nodes) if part]
-        leaves = np.isin(indices(step.refute.nodes), np.concatenate([np.zeros(0, int), *going_on]), invert=True)
+        going_on = np.append(indices(step.stay), indices(step.split and step.split.nodes))
+        leaves = np.isin(indices(step.refute.nodes), going_on, invert=True)
         if leaves.sum() < SAMPLE:
             return False
         self.check()
@@ -129,8 +129,8 @@ class Mender:
             if isinstance(step, Refute) and stay.any():
                 return
             if isinstance(step, Batch) and stay.any():
-                stay[indices(step.stay) if step.stay else []] = True
-                stay[indices(step.split.nodes) if step.split else []] = False
+                stay[indices(step.stay)] = True
+                stay[indices(step.split and step.split.nodes)] = False
                 step = step.model_copy(update={"stay": record.pack(np.flatnonzero(stay))})
         self.proof.add(step)
         self.unseen.append(step)

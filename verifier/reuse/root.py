@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from checker.format.steps import Fold, Part, Shave, Step, unpack, unpack_indices
+from checker.format.steps import Fold, Part, Shave, Step, indices, unpack, unpack_indices
 from checker.statement.graph import Activation
 from checker.statement.problem import Problem
 from checker.tree.nodes import Nodes
@@ -18,7 +18,6 @@ from checker.workers import Workers
 from verifier.proof.record import fold_step
 from verifier.reuse.rows import FloatRows
 from verifier.reuse.shaves import moved
-from verifier.reuse.survey import indices
 from verifier.search.shaving import Shaver
 from verifier.search.strategy import Strategy, free_inputs
 from verifier.theory.ascent import Parameters, ascend

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from checker.arithmetic.arrays import dot, take
-from checker.format.steps import PackedRefute, unpack, unpack_indices
+from checker.format.steps import PackedRefute, indices, unpack, unpack_indices
 from checker.maps.linear import Dense
 from checker.maps.tiled import Tiled
 from checker.statement.graph import Activation, Linear
@@ -16,7 +16,6 @@ from checker.sums.system import Rows
 from checker.tree.nodes import Nodes
 from checker.tree.theory import Theory
 from verifier.device import Device
-from verifier.reuse.survey import indices
 from verifier.search.margins import LIMB_NOISE
 from verifier.theory.curves import chords
 from verifier.theory.floats import FloatBlock, without_subnormals

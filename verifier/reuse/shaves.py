@@ -10,14 +10,13 @@ from typing import cast
 
 import numpy as np
 
-from checker.format.steps import Batch, Shave, Step, unpack
+from checker.format.steps import Batch, Shave, Step, indices, unpack
 from checker.rules import splits
 from checker.tree.nodes import Nodes, OpenNodes
 from checker.tree.replay import Replay, node_ids
 from checker.workers import Workers
 from verifier.proof.record import pack
 from verifier.reuse.rows import FloatRows
-from verifier.reuse.survey import indices
 from verifier.search import shaving, tightening
 
 

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from checker.format.steps import SLOPE_ONE, PackedRefute, unpack
-from verifier.reuse.survey import indices
+from checker.format.steps import SLOPE_ONE, PackedRefute, indices, unpack
 from verifier.search.frontier import Domains
 from verifier.search.goals import Goals
 from verifier.theory.ascent import LEAST_LOGIT

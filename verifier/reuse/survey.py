@@ -18,6 +18,7 @@ from checker.format.steps import (
     Shave,
     Split,
     Step,
+    indices,
     unpack,
     unpack_indices,
 )
@@ -28,10 +29,6 @@ from verifier.device import Device
 from verifier.search.strategy import Rooting, Strategy, root_cost
 from verifier.theory.network import Network
 from verifier.theory.root import Root
-
-
-def indices(text: str) -> np.ndarray:
-    return unpack_indices(text, ANY_INDEX)
 
 
 @dataclass
