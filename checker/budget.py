@@ -22,6 +22,8 @@ FOLDED = 24  # weight of a fold
 DIGIT = 4  # variable and digit of a written number
 OBJECT = 256  # node, lemma or array, apart from its entries
 
+FLOAT_DIGITS = 256  # of any vector of float32 values. A sum on so few takes what the model itself needs.
+
 
 class Budget:
     """Adds up the estimates of the steps, and counts what is really kept only when that sum reaches the limit."""
@@ -69,8 +71,7 @@ def step_bytes(allowance: Allowance, problem: Problem, widths: np.ndarray, step:
     total = nodes * (FRAMED * int(widths.sum()) + 4 * OBJECT) + 8 * OBJECT * len(widths)
     match step:
         case Cases():
-            bounded = any(case.lower or case.upper for case in problem.formula.cases[1:])
-            total += copies(len(step.children), widths[0] * bounded)
+            total += copies(len(step.children), 0)
         case Shave():
             total += copies(len(indices(step.variables)), widths[by_block(step.variables) > 0].sum())
         case Lemma():
@@ -111,6 +112,6 @@ def number_bytes(allowance: Allowance, numbers: Sequence[str], variables: int) -
     for denominator in {"1", *(number.partition("/")[2] for number in numbers)} - {""}:
         common = math.lcm(common, int(Decimal(denominator)))
         digits = longest + common.bit_length() // 3
-        size = DIGIT * digits * variables
+        size = DIGIT * max(digits - FLOAT_DIGITS, 0) * variables
         allowance.require(max(size, digits**2 / SQUARED_DIGITS), "a sum with such a long common denominator")
     return size

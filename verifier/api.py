@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from checker.errors import InputError, Rejected
+from checker.limits import Allowance
 from checker.readers.vnnlib import read_property
 from checker.report import Outcome
 from checker.statement.binding import tensor_names
@@ -16,7 +17,7 @@ from checker.statement.problem import Problem
 from verifier.attack.gather import MOST, gather, save
 from verifier.attack.judge import Judge, Violated
 from verifier.clock import ROUNDED, Clock, GiveUp, Timeout
-from verifier.cluster import workers_for
+from verifier.cluster import on_cluster, workers_for
 from verifier.export import Sources, as_files
 from verifier.files import file_path, writing
 from verifier.memory import OUT_OF_MEMORY, exhaustion
@@ -78,7 +79,8 @@ def verify(
     query = read_property(property)
     with as_files(model, query, proof, save_model, example) as paths:
         problem = Problem.read(paths, query, outputs, options.semantics, options.errors)
-        subject = Subject(problem, paths, property, proof, outputs)
+        limited = (proof or partial) and not on_cluster(options)  # whose workers each keep nodes open
+        subject = Subject(problem, paths, property, proof, outputs, Allowance(options.memory if limited else None))
         taken = subject.files()
         earlier = [] if reuse is None else [Path(reuse)]  # only a proof may take its place
         for what, path, more in (

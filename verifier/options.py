@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Literal
 
 from checker.errors import InputError
+from checker.limits import MEMORY
 from checker.report import Semantics
 from checker.statement.stated import Errors, Stated
 
@@ -53,6 +54,7 @@ class Options:
     decision: str | None = None
     restart: str | None = None
     attack: str | None = None
+    memory: float | None = MEMORY  # megabytes within which check-proof has to accept a saved proof; None is no limit
 
     def __post_init__(self) -> None:
         """Techniques may be given as any list of names, which is how they come back from JSON."""

@@ -42,6 +42,15 @@ def count_values(text: str) -> int:
     return sum(map(text.count, ",[{"))
 
 
+def require_short(characters: int, values: int, allowance: Allowance) -> tuple[float, float]:
+    """Of the header or of one step. Returns the two limits."""
+    longest, most = allowance.bytes / CHARACTER_SHARE, allowance.bytes / VALUE_SHARE
+    if characters > longest or values > most:
+        limits = f"{longest:,.0f} characters or {most:,.0f} values"
+        raise allowance.refusal(f"the header or a step is malformed, or has over {limits}")
+    return longest, most
+
+
 class Text(Protocol):
     def read(self, size: int, /) -> str: ...
 
@@ -80,10 +89,7 @@ class Reader:
         """Doubles the unread text, so that a long value is parsed a bounded number of times over."""
         rest = self.buffer[self.place :]
         pieces, size, values = [rest], len(rest), count_values(rest)
-        longest, most = self.allowance.bytes / CHARACTER_SHARE, self.allowance.bytes / VALUE_SHARE
-        if size > longest or values > most:
-            limits = f"{longest:,.0f} characters or {most:,.0f} values"
-            raise self.allowance.refusal(f"the header or a step is malformed, or has over {limits}")
+        longest, most = require_short(size, values, self.allowance)
         try:
             while piece := self.text.read(CHUNK):
                 pieces.append(piece)

@@ -1,5 +1,7 @@
 """Rules that replace a node by children that cover it."""
 
+from itertools import chain
+
 import numpy as np
 
 from checker.arithmetic.rational import Rational
@@ -20,8 +22,20 @@ def cases(theory: Theory, step: Cases, node: Nodes) -> Remainder:
         raise Rejected("cases", f"the disjunction has {len(branches)} cases, not {len(step.children)}")
     children = node.select(np.zeros(len(branches), int))
     children.ids = np.array(step.children, int)
-    assume_cases(theory, children, branches)
-    return Remainder(children)
+    return Remainder(Branches(theory, children, branches))
+
+
+class Branches(Nodes):
+    """Copies of one node. Each gains its case when it is selected, since a box for every one could fill the memory."""
+
+    def __init__(self, theory: Theory, copies: Nodes, branches: list[int]) -> None:
+        super().__init__(**vars(copies))
+        self.theory, self.branches = theory, branches
+
+    def select(self, places: np.ndarray) -> Nodes:
+        children = super().select(places)
+        assume_cases(self.theory, children, [self.branches[place] for place in places.tolist()])
+        return children
 
 
 def assume_cases(theory: Theory, children: Nodes, branches: list[int]) -> None:
@@ -30,12 +44,11 @@ def assume_cases(theory: Theory, children: Nodes, branches: list[int]) -> None:
     children.cases = [held | {branch} for held, branch in zip(children.cases, branches, strict=True)]
     for upper in False, True:
         sides = [formula.cases[branch].upper if upper else formula.cases[branch].lower for branch in branches]
-        bounds = [(place, index, limit) for place, side in enumerate(sides) for index, limit in side.items()]
-        if bounds:
-            places, inputs, limits = (np.array(column) for column in zip(*bounds, strict=True))
+        if limits := [limit for side in sides for limit in side.values()]:
+            places, inputs = np.arange(len(sides)).repeat([*map(len, sides)]), np.fromiter(chain(*sides), int)
             present = theory.packed.variables[0]
             kept = np.isin(inputs, present)
-            columns, to = present.searchsorted(inputs[kept]), outward(list(limits[kept]), upper)
+            columns, to = present.searchsorted(inputs[kept]), outward(limits, upper)[kept]
             children.narrow_at(0, places[kept], columns, np.full(len(to), upper), to)
 
 

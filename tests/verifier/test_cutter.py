@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-from checker.check import check_proof
 from checker.format.steps import Batch
-from checker.report import Outcome
+from checker.limits import MEMORY, Allowance
 from checker.statement.problem import read_problem
 from tests.models import Net
 from tests.robustness import deep_files, few_inputs_files, layer, proved, shallow_files, write
@@ -46,21 +45,13 @@ def test_the_pieces_prove_what_the_steps_did(tmp_path, monkeypatch, files, enabl
     monkeypatch.setattr(pieces, "pieces", lambda *given: seen.append(given[0]) or cut_up(*given))
     whole = proved(files(tmp_path), enable=enable, threads=1)[1].statistics
     assert not seen
-    monkeypatch.setattr(cutter, "STEP_BYTES", limit)
+    monkeypatch.setattr(cutter, "STEP_SHARE", MEMORY * 1e6 / limit)
     parts = proved(files(tmp_path), enable=enable, threads=1)[1].statistics
     assert cut <= fields([step.model_dump(exclude_defaults=True) for step in seen])
     assert (parts.certified_nodes, parts.leaves, parts.returned_leaves) == (whole.certified_nodes, whole.leaves, 0)
 
 
-def test_a_check_that_refuses_the_whole_batches_accepts_their_pieces(tmp_path, monkeypatch):
-    files, megabytes = shallow_files(tmp_path, 0.6), 2
-    report = check_proof(proved(files, threads=1)[0], memory=megabytes)
-    assert (report.outcome, report.rule) == (Outcome.REJECTED, "limit")
-    monkeypatch.setattr(cutter, "STEP_BYTES", cutter.STEP_BYTES * megabytes // cutter.MEMORY)
-    assert check_proof(proved(files, threads=1)[0], memory=megabytes).outcome is Outcome.PROVED
-
-
-def test_a_malformed_step_of_an_old_proof_is_left_for_the_checker(tmp_path, monkeypatch):
-    monkeypatch.setattr(cutter, "STEP_BYTES", 1)
-    step = Batch(rule="batch", nodes=pack(np.arange(4)), stay="not base64")
-    assert [*cutter.Cutter(read_problem(*shallow_files(tmp_path, 0.6))).fitting(step)] == [step]
+@pytest.mark.parametrize("field", ["nodes", "stay"])
+def test_a_malformed_step_of_an_old_proof_is_left_for_the_checker(tmp_path, field):
+    step = Batch(rule="batch", **{"nodes": pack(np.arange(4)), field: "not base64"})
+    assert [*cutter.Cutter(read_problem(*shallow_files(tmp_path, 0.6)), Allowance(1e-3)).fitting(step)] == [step]

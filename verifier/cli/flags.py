@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from checker.command import Parser, positive
 from checker.errors import InputError
+from checker.limits import MEMORY
 from verifier.files import file_path
 
 if TYPE_CHECKING:
@@ -24,6 +25,13 @@ def add_options(parser: Parser, timeout_help: str) -> None:
         help="where to compute (default: auto, which moves a long search from the CPU to a GPU, if there is one)",
     )
     parser.add_threads()
+    parser.add_argument(
+        "--memory",
+        type=positive,
+        default=MEMORY,
+        metavar="MB",
+        help="write only proofs that check-proof accepts with this --memory (default: %(default)s, as there)",
+    )
     parser.add_argument(
         "--float32",
         action="store_const",

@@ -116,10 +116,11 @@ def level_steps(network: Network, forest: Forest, needed: np.ndarray, ids: np.nd
 
 def shaving_steps(neurons: Unstable, graph: Graph, chunks: list[list[Part]]) -> list[Part]:
     """All the chunks' steps, on a fold of the layers so far."""
+    abreast = INTERLEAVED if neurons.network.device.name == "cpu" else 1  # a GPU's are large, and keep many nodes open
     steps = [
         step
-        for first in range(0, len(chunks), INTERLEAVED)
-        for level in zip_longest(*chunks[first : first + INTERLEAVED])
+        for first in range(0, len(chunks), abreast)
+        for level in zip_longest(*chunks[first : first + abreast])
         for step in level
         if step is not None
     ]

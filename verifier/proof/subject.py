@@ -8,6 +8,7 @@ from typing import Any
 from checker.arithmetic.arrays import Placer
 from checker.check import Check
 from checker.format.header import File, Header, ModelFile
+from checker.limits import UNLIMITED, Allowance
 from checker.readers.model import Model
 from checker.records import record
 from checker.statement.binding import file_names
@@ -24,6 +25,7 @@ class Subject:
     property: Path
     certificate: Path | None
     outputs: Sequence[str] = ()
+    allowance: Allowance = UNLIMITED  # under which check-proof has to accept it
 
     def header(self, claim: Any, **more: Any) -> Header:
         folder = (self.certificate or Path("cert.json")).parent.resolve()
@@ -56,4 +58,4 @@ class Subject:
 
     def check(self, header: Header, workers: Workers, placer: Placer) -> Check:
         """The checker reads the files itself."""
-        return Check(header, self.models, self.property, workers, placer)
+        return Check(header, self.models, self.property, workers, placer, self.allowance)

@@ -4,7 +4,7 @@ import gzip
 import tempfile
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import IO
@@ -13,7 +13,8 @@ from checker.check import Check
 from checker.errors import InputError
 from checker.format.header import Header
 from checker.format.steps import Part, Step
-from checker.format.stream import Reader
+from checker.format.stream import Reader, count_values, require_short
+from checker.limits import PACKING
 from checker.workers import Workers
 from verifier.atomic import atomic_write
 from verifier.device import Device
@@ -32,9 +33,14 @@ def encoded(part: Part) -> bytes:
 def document(path: Path) -> Iterator[IO[bytes] | gzip.GzipFile]:
     """A file that appears whole or not at all, and is compressed if its name says so."""
     with atomic_write(path) as file:
-        packing = gzip.GzipFile("", "wb", 1, file, mtime=0) if path.name.endswith(".gz") else nullcontext(file)
-        with packing as stream:
+        if not path.name.endswith(".gz"):
+            yield file
+            return
+        with gzip.GzipFile("", "wb", 1, file, mtime=0) as stream:
             yield stream
+            least = stream.tell() // PACKING + 1
+        if file.seekable():  # check-proof would take a smaller file for a bomb, and gzip ignores zeros at the end
+            file.write(bytes(max(least - file.tell(), 0)))
 
 
 def discard(file: IO[bytes]) -> None:
@@ -61,7 +67,7 @@ class Proof:
         self.written = self.checked = 0  # bytes of steps
         self.unread = self.opening
         self.held: list[Part] = []
-        self.cutter = Cutter(subject.problem)
+        self.cutter = Cutter(subject.problem, subject.allowance)
         self.reader = Reader(self)
         self.device = Device()  # for the checker, until it has begun
 
@@ -91,11 +97,13 @@ class Proof:
         self.written = written
 
     def read(self, size: int) -> str:
-        """Whole lines of the text that the checker has not seen yet."""
+        """Whole lines of the text that the checker has not seen yet. Its reader measures only what it gets in parts."""
         self.steps.seek(self.checked)
         fresh = b"".join(self.steps.readlines(size))
         self.checked += len(fresh)
         text, self.unread = (self.unread + fresh).decode(), b""
+        for line in text.split("\n"):
+            require_short(len(line), count_values(line), self.subject.allowance)
         return text
 
     @cached_property

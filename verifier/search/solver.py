@@ -43,6 +43,7 @@ RETURNS = 2, 4, 16, 64  # times the margin, for each time that a rejected leaf i
 CAUTION = 8  # likewise, for attempts after one whose root was rejected
 FOLD_AFTER = 0.3  # nodes for each unstable ReLU, from which the checker gains by the fold
 TILE_AFTER = 30  # nodes, from which the search gains by tiles
+SHRINK = 4  # times fewer nodes in a round, after the checker has had no room for the open ones
 
 TOO_CLOSE = "a branch is too close to call in floats, and ties are decided exactly only for ReLU networks"
 UNDEFINED = "the model may divide by zero, take a negative root or overflow somewhere in the region"
@@ -59,6 +60,7 @@ class Solver:
         self.too_close = ROUNDED if self.problem.graph.rounded else TOO_CLOSE
         self.plugins = Plugins.of(run.options)
         self.lessons = Lessons(int(self.problem.graph.starts[-1]))
+        self.round_limit = math.inf
 
     def solve(self) -> Proof:
         """Returns a proof that the checker has replayed, or raises Violated, Timeout or GiveUp."""
@@ -121,6 +123,7 @@ class Solver:
         """None if it gives way. A round that runs out of memory shrinks by itself; anything else starts again."""
         run = self.run
         while True:
+            tree = None
             try:
                 start = run.clock.elapsed()
                 tree = self.plant(strategy, Proof(run.subject, header, run.workers))
@@ -129,10 +132,16 @@ class Solver:
                     return self.certify(tree)
                 self.lessons.learn(tree)
                 return None
+            except Rejected as error:
+                if error.rule != "limit":
+                    raise
+                if not error.node or tree is None or tree.largest_round < 2:  # smaller rounds would not help
+                    raise GiveUp(f"check-proof would refuse the proof: {error.reason}") from None
+                self.round_limit = max(tree.largest_round // SHRINK, 1)
             except exhaustion():
                 if not thin_out(run.workers) and self.device.xp is np:
                     raise GiveUp(OUT_OF_MEMORY) from None
-            self.device, self.gpu_due = Device(), math.inf
+                self.device, self.gpu_due = Device(), math.inf
             gc.collect()  # a tree and its scheduler keep each other alive
 
     def find_input(self) -> Rational | None:
@@ -166,7 +175,9 @@ class Solver:
     def new_tree(self, network: Network, strategy: Strategy, proof: Proof) -> Tree:
         parts = network, self.goals, strategy, proof, self.run.workers
         if not on_cluster(self.run.options):
-            return Tree(*parts)
+            tree = Tree(*parts)
+            tree.round_limit = min(self.round_limit, tree.fitting_round(self.run.subject.allowance))
+            return tree
         from verifier.cluster.sharing import SharedTree  # few runs need it
 
         return SharedTree(self.run, self.plugins, *parts)

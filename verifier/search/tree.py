@@ -7,6 +7,7 @@ import numpy as np
 
 from checker.arithmetic.arrays import host, positive
 from checker.format.steps import Cases
+from checker.limits import OPEN_SHARE, Allowance
 from checker.records import record
 from checker.tree.nodes import Nodes
 from checker.workers import Workers, slices
@@ -29,6 +30,7 @@ from verifier.theory.network import Network
 
 BATCH_ENTRIES = 1 << 23  # the most of a batch's boxes, unless the device asks for more
 SCRATCH = 8  # times as many entries, for an array that is not kept
+OPEN_ROUNDS = 64  # whose nodes the checker may have to keep: two for each level of a deep tree
 
 
 @record
@@ -51,6 +53,7 @@ class Tree:
         self.parked = Frontier(Device())  # nodes of an earlier run, which have no parameters
         self.cold = True  # whether the top of the frontier has no parameters to start from
         self.batch_size = self.fitting_batch()
+        self.round_limit, self.largest_round = math.inf, 0  # nodes, of all the threads together
         self.cases, self.root_cost = 0, 1.0  # the nodes that disjunctions have opened, and the root's cost in nodes
         self.stride = Stride()
         self.pull: np.ndarray | None = None  # how the open bounds lean on each ReLU's chord
@@ -98,6 +101,14 @@ class Tree:
         elif network.bent:  # envelopes take a dozen more arrays
             room //= 4
         return max(1, min(wanted, room))
+
+    def fitting_round(self, allowance: Allowance) -> float:
+        """So few nodes that the checker has room for the open ones. That is a guess, so two cores get their fill."""
+        network, strategy = self.network, self.strategy
+        shared = 0 if strategy.retighten or strategy.clipping else network.inputs
+        node_bytes = 16 * max(network.size - shared, 1)  # two float64 for each variable
+        least = 2 * self.batch_size if network.device.name == "cpu" else 1
+        return max(least, allowance.bytes / OPEN_SHARE / OPEN_ROUNDS / node_bytes)
 
     def fitting_cases(self) -> int:
         """How many to admit at a time. Each has atoms of its own, and a batch has an array of nodes by atoms."""
@@ -193,7 +204,8 @@ class Tree:
     def expand_top(self) -> list[Leads]:
         """Expands a batch of the frontier for each worker."""
         threads = self.workers.count if self.network.device.name == "cpu" else 1
-        domains, scheduler = self.frontier.pop(threads * self.batch_size), self.scheduler
+        domains, scheduler = self.frontier.pop(int(min(threads * self.batch_size, self.round_limit))), self.scheduler
+        self.largest_round = max(self.largest_round, len(domains))
         steps, self.cold = self.strategy.first_steps if self.cold else self.strategy.steps, False
         self.network.prepare()
         try:
