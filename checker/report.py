@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from checker.errors import Exit
-from checker.statement.stated import Errors
+
+if TYPE_CHECKING:
+    from checker.statement.stated import Errors
 
 Semantics = Literal["real", "float32"]
 
@@ -41,7 +43,7 @@ class Report:
     rule: str | None = None
     reason: str | None = None
     semantics: Semantics = "real"  # that the claim is about
-    errors: Errors = field(default_factory=dict)  # in float32, those that it allows the model's functions
+    errors: "Errors" = field(default_factory=dict)  # in float32, those that it allows the model's functions
 
     def exit_code(self) -> Exit:
         codes = {Outcome.PROVED: Exit.PROVED, Outcome.VIOLATED: Exit.VIOLATED, Outcome.EMPTY_REGION: Exit.EMPTY_REGION}

@@ -1,4 +1,7 @@
-"""Many instances, with a results file from which a later run resumes."""
+"""Many instances, with a results file from which a later run resumes.
+
+Other processes do the verifying, so this one loads neither NumPy, onnx nor pydantic.
+"""
 
 import json
 import os
@@ -10,7 +13,6 @@ from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from checker.arithmetic.devices import torch_with_cuda
 from checker.command import diagnose
 from checker.errors import Exit, InputError
 from checker.readers.files import read_bytes, sha256
@@ -60,6 +62,8 @@ def run_batch(
     if on_cluster(options):
         require_cluster(options)
     if options.device == "cuda" and options.scheduler is None:
+        from checker.arithmetic.devices import torch_with_cuda
+
         torch_with_cuda()  # without a GPU, every earlier result would give way to an error row
     earlier = {row.fingerprint: row for row in read_rows(results) if row.result != ERROR}
     if proofs is not None:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from checker.errors import InputError
-from checker.readers.vnnlib import read_property
 from verifier.files import read_text
 
 
@@ -54,6 +53,8 @@ def models_of(cell: str, folder: Path, property: Path) -> dict[str, Path] | Path
     if len(models) < len(pairs):
         raise InputError(f"{cell!r} names a network twice")
     if len(set(models.values())) < len(models):  # a list may repeat the file for a network that is equal-to another
+        from checker.readers.vnnlib import read_property  # few lists need it
+
         for network in read_property(property).networks:
             if network.equal_to in models and models.get(network.name) == models[network.equal_to]:
                 del models[network.name]

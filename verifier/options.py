@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from checker.errors import InputError
 from checker.limits import MEMORY
 from checker.report import Semantics
-from checker.statement.stated import Errors, Stated
+
+if TYPE_CHECKING:
+    from checker.statement.stated import Errors
 
 Device = Literal["auto", "cpu", "cuda"]
 
@@ -65,7 +67,9 @@ class Options:
             raise InputError(f"{min(both)} is both enabled and disabled")
 
     @property
-    def errors(self) -> Errors:
+    def errors(self) -> "Errors":
+        from checker.statement.stated import Stated  # which loads pydantic
+
         return {name: Stated(absolute, relative) for name, absolute, relative in self.stated_errors}
 
     def uses(self, technique: Technique, scheduled: bool) -> bool:

@@ -1,18 +1,20 @@
 """What a run found, and how it is going."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from checker.errors import Exit
 from checker.report import Semantics
-from checker.statement.stated import Errors
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a batch's own process only passes results on
+    import numpy as np
+
     from checker.readers.networks import Declared, Network
+    from checker.statement.stated import Errors
 
 
 class Verdict(StrEnum):
@@ -30,9 +32,9 @@ class Witness:
     outputs: tuple[float, ...]  # from onnxruntime
     exact: bool  # it violates the property over the reals
     onnxruntime: bool  # it does so in onnxruntime
-    networks: tuple["Network", ...] = field(default=(), repr=False)  # as a VNN-LIB 2.0 query declares them
+    networks: tuple[Network, ...] = field(default=(), repr=False)  # as a VNN-LIB 2.0 query declares them
 
-    def tensors(self) -> list[tuple["Declared", tuple[str, ...] | tuple[float, ...]]]:
+    def tensors(self) -> list[tuple[Declared, tuple[str, ...] | tuple[float, ...]]]:
         """Each tensor that a VNN-LIB 2.0 query declares, with its entries in row-major order."""
         declared = (tensor for network in self.networks for tensor in network.tensors)
         return [(t, (self.inputs if t.kind == "X" else self.outputs)[t.start : t.end]) for t in declared]

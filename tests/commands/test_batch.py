@@ -179,7 +179,7 @@ def test_formulas_stay_text(folder, listing):
 
 @pytest.mark.parametrize("flags, said", [("--device cuda", "no GPU"), ("--results new/", "name of a file")])
 def test_a_mistake_in_the_flags_leaves_the_results_alone(folder, monkeypatch, flags, said):
-    monkeypatch.setattr("verifier.batch.torch_with_cuda", raiser(InputError("no GPU")))
+    monkeypatch.setattr("checker.arithmetic.devices.torch_with_cuda", raiser(InputError("no GPU")))
     call(BATCH)
     before = snapshot(folder)
     run = call(f"{BATCH} {flags}")

@@ -29,6 +29,13 @@ def test_verify_loads_only_what_it_uses():
     assert not modules & {"torch", "verifier.gate", "verifier.batch"}
 
 
+def test_a_batch_leaves_the_libraries_to_its_child(folder):
+    (folder / "list.csv").write_text("m.onnx,safe.vnnlib\nm.onnx,unsafe.vnnlib\n")
+    code, modules = imports("nnproof batch list.csv --results out.csv --proofs proofs")
+    assert code == 0 and "verifier.batch" in modules
+    assert not modules & {"numpy", "onnx", "pydantic"}
+
+
 @pytest.mark.parametrize("line, expected", [("verify --help", 0), ("check-proof", 2), ("nnproof gate --help", 0)])
 def test_help_and_usage_errors_load_nothing_heavy(line, expected):
     code, modules = imports(line)

@@ -1,13 +1,18 @@
 """Shares work among the workers of a Dask cluster. docs/cluster.md describes it."""
 
+from __future__ import annotations
+
 from contextlib import AbstractContextManager
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 from checker.errors import InputError
-from checker.workers import Workers, workers
-from verifier.clock import Clock
-from verifier.options import Options
-from verifier.watchdog import Watchdog
+
+if TYPE_CHECKING:
+    from checker.workers import Workers
+    from verifier.clock import Clock
+    from verifier.options import Options
+    from verifier.watchdog import Watchdog
 
 
 def on_cluster(options: Options) -> bool:
@@ -27,6 +32,8 @@ def require_cluster(options: Options) -> None:
 def workers_for(options: Options, clock: Clock, watchdog: Watchdog) -> AbstractContextManager[Workers]:
     """One run's threads, and its cluster if it has one."""
     if not on_cluster(options):
+        from checker.workers import workers
+
         return workers(options.threads, clock.check)
     from verifier.cluster.pool import cluster_workers
 
