@@ -1,6 +1,7 @@
 import csv
 import math
 import operator
+import tracemalloc
 from decimal import Decimal
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from verifier import (
     equivalence,
     monotonicity,
     robustness,
+    verify,
 )
 
 SIGNS = {"<=": operator.le, "<": operator.lt, ">=": operator.ge, ">": operator.gt, "=": operator.eq}
@@ -143,6 +145,17 @@ def test_numbers_stay_exact():
     ]
 
 
+@pytest.mark.parametrize("scale", [1, -3, "0.229", "-2/255", 2 * math.pi])
+def test_a_plain_bound_is_written_as_any_other_comparison_is(scale):
+    def written(compare):
+        r, a, _, p, _ = named(offset="0.485", scale=scale)
+        r.assume(compare(sign, a, limit) for sign in SIGNS.values() for limit in (0, "0.485", -7, "1/3", 1e-30))
+        r.ensure(p < 0)
+        return asserts(r)
+
+    assert written(lambda sign, a, limit: sign(a, limit)) == written(lambda sign, a, limit: sign(2 * (a - limit), 0))
+
+
 def test_a_long_divisor_is_multiplied_out():
     r, a, _, p, _ = named(scale=2 * math.pi)
     r.ensure(p < a / 7)
@@ -178,6 +191,23 @@ def test_an_image_is_normalised_by_channel():
     found = r.values(r.verify("r.vnnlib").witness)
     assert found["x"].shape == (3, 8, 8) and 0.889 < found["x"].min() <= found["x"].max() < 1.001
     assert found["y"][0] <= found["y"][1]
+
+
+def test_limits_with_no_decimal_make_no_matrix_of_atoms_by_inputs():
+    """Half of the entries are pinned, and there are two disjunctions to choose from."""
+    net, size = Net(), 3 * 32 * 32
+    net.op("Flatten", net.op("GlobalAveragePool", net.input(1, 3, 32, 32)))
+    r = Requirement(net.save("mean.onnx"))
+    x, y = r.inputs("x", size, scale="0.229"), r.outputs("y")
+    r.assume(x[::2] == 1, x[1::2].between(1, 2), (x[1] <= "1.1") | (x[1] >= "1.9"))
+    r.ensure(y.between(4, 7))
+    r.write("r.vnnlib")
+    tracemalloc.start()
+    try:
+        assert verify("mean.onnx", "r.vnnlib").exit_code() is Exit.PROVED
+        assert tracemalloc.get_traced_memory()[1] < 4 * size**2
+    finally:
+        tracemalloc.stop()
 
 
 def test_robustness_defends_the_given_label():

@@ -56,7 +56,7 @@ class Array(Symbolic):
         return Array(found) if isinstance(found, np.ndarray) else found
 
     def __iter__(self) -> Iterator[Any]:
-        return (self[index] for index in range(len(self)))
+        return iter(self.items) if self.items.ndim == 1 else map(Array, self.items)
 
     def reshape(self, *shape: Any) -> Array:
         return Array(self.items.reshape(*shape))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, NoReturn
+
+from checker.records import record
 
 if TYPE_CHECKING:
     from verifier.requirements.expressions import Expression, Variable
@@ -47,8 +48,11 @@ class Condition(Symbolic):
     def implies(self, other: Condition) -> Condition:
         return ~self | other
 
+    def __repr__(self) -> str:
+        return self.__str__()
 
-@dataclass(frozen=True, eq=False)
+
+@record
 class Comparison(Condition):
     left: Expression
     sign: str  # "=", or a key of OPPOSITE
@@ -69,7 +73,7 @@ class Comparison(Condition):
         return f"{self.left} {self.sign} {self.right}"
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Junction(Condition):
     conjunctive: bool
     parts: tuple[Condition, ...]  # none of them is a junction of the same kind

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from decimal import Decimal, DecimalException
 from typing import Any, NoReturn
 
@@ -12,11 +11,14 @@ import numpy as np
 
 from checker.arithmetic.rational import Ratio
 from checker.errors import InputError
+from checker.records import record
 from checker.statement.decimals import LIMITS, exact_context
 from verifier.proof.numbers import spell
 from verifier.requirements.conditions import BRACKETS, Comparison, Condition, Symbolic
 
 Number = int | float | Decimal | str | np.integer | np.floating
+
+_read = exact_context().create_decimal
 
 
 def exact(number: object) -> Ratio:
@@ -25,8 +27,10 @@ def exact(number: object) -> Ratio:
         raise TypeError(f"expected a number, but got the {type(number).__name__} {number}")
     top, slash, bottom = str(number).partition("/")
     try:
-        read = exact_context().create_decimal
-        (a, b), (c, d) = read(top.strip()).as_integer_ratio(), read(bottom.strip() if slash else 1).as_integer_ratio()
+        a, b = _read(top.strip()).as_integer_ratio()
+        if not slash:
+            return a, b
+        c, d = _read(bottom.strip()).as_integer_ratio()
         return lowest(a * d, b * c)
     except (DecimalException, ValueError, OverflowError, ZeroDivisionError):
         raise InputError(f"{str(number)[:40]!r} is not a finite number within the limits: {LIMITS}") from None
@@ -39,7 +43,7 @@ def lowest(top: int, bottom: int) -> Ratio:
     return top // divisor, bottom // divisor
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Variable:
     """offset + scale * (an input or an output of a network)"""
 
@@ -71,7 +75,7 @@ def _comparing(sign: str) -> Callable[[Expression, Any], Any]:
     return _operator(lambda left, right: Comparison(left, sign, right))
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Expression(Symbolic):
     """(sum(terms[v] * v) + constant) / denominator. No coefficient is 0, and the denominator is positive."""
 
@@ -97,10 +101,25 @@ class Expression(Symbolic):
 
     def scaled(self, top: int, bottom: int) -> Expression:
         """Times top / bottom, in lowest terms."""
+        if not self.terms:
+            return Expression({}, *lowest(self.constant * top, self.denominator * bottom))
         top, bottom = lowest(top, bottom * self.denominator)
         divisor = math.gcd(bottom, self.constant, *self.terms.values())
         terms = {variable: c // divisor * top for variable, c in self.terms.items() if c and top}
         return Expression(terms, self.constant // divisor * top, bottom // divisor)
+
+    def lone(self) -> Variable | None:
+        """The variable, if there is nothing else to it."""
+        if len(self.terms) != 1 or self.constant:
+            return None
+        [(variable, coefficient)] = self.terms.items()
+        return variable if coefficient == self.denominator else None
+
+    def _plus(self, other: Expression, sign: int = 1) -> Expression:
+        if self.terms or other.terms:
+            return Expression.total((self, other if sign == 1 else -other))
+        top = self.constant * other.denominator + sign * other.constant * self.denominator
+        return Expression({}, *lowest(top, self.denominator * other.denominator))
 
     def _times(self, other: Expression) -> Expression:
         if self.terms and other.terms:
@@ -116,9 +135,9 @@ class Expression(Symbolic):
     def __neg__(self) -> Expression:
         return self.scaled(-1, 1)
 
-    __add__ = __radd__ = _operator(lambda a, b: Expression.total((a, b)))
-    __sub__ = _operator(lambda a, b: a + -b)
-    __rsub__ = _operator(lambda a, b: b + -a)
+    __add__ = __radd__ = _operator(_plus)
+    __sub__ = _operator(lambda a, b: a._plus(b, -1))
+    __rsub__ = _operator(lambda a, b: b._plus(a, -1))
     __mul__ = __rmul__ = _operator(_times)
     __truediv__ = _operator(_over)
     __rtruediv__ = _operator(lambda a, b: b / a)
@@ -132,7 +151,8 @@ class Expression(Symbolic):
 
     def near(self, centre: Any, distance: Any) -> Condition:
         """|self - centre| <= distance"""
-        return self.between(Expression.of(centre) - distance, Expression.of(centre) + distance)
+        centre = Expression.of(centre)
+        return self.between(centre - distance, centre + distance)
 
     def __abs__(self) -> NoReturn:
         raise TypeError("in place of `abs(x - y) <= d`, write `x.near(y, d)`")
@@ -143,10 +163,16 @@ class Expression(Symbolic):
     __and__ = __rand__ = __or__ = __ror__ = __invert__ = _not_a_condition
 
     def __str__(self) -> str:
+        if not self.terms:
+            return spell((self.constant, self.denominator))
+        if variable := self.lone():
+            return variable.name
         parts = [(c, variable.name) for variable, c in self.terms.items()]
         text = ""
-        for top, name in parts + [(self.constant, "")] * bool(self.constant or not parts):
+        for top, name in parts + [(self.constant, "")] * bool(self.constant):
             size = spell(lowest(abs(top), self.denominator))
             text += (" - " if top < 0 else " + ") if text else "-" * (top < 0)
             text += name if name and size == "1" else f"{size} {name}".rstrip()
         return text
+
+    __repr__ = __str__

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +49,7 @@ class Side:
     def symbols(self) -> list[str]:
         if not self.network:
             return [f"{'XY'[self.output]}_{index}" for index in range(self.size)]
-        return [entry(name, place) for name, shape in self.tensors() for place in np.ndindex(shape)]
+        return [entry for name, shape in self.tensors() for entry in entries(name, shape)]
 
     def next(self, name: str, shape: int | Sequence[int] | None) -> np.ndarray:
         """The places of the first entries that have no name."""
@@ -60,8 +61,10 @@ class Side:
         return (self.named + np.arange(count)).reshape(shape)
 
 
-def entry(name: str, place: Sequence[int]) -> str:
-    return f"{name}[{','.join(map(str, place))}]" if place else name
+def entries(name: str, shape: Sequence[int]) -> list[str]:
+    """The names of a tensor's entries, row-major."""
+    places = product(*(map(str, range(length)) for length in shape))
+    return [f"{name}[{','.join(place)}]" for place in places] if shape else [name]
 
 
 class Interface:

@@ -15,7 +15,7 @@ from verifier.outputs import write_text
 from verifier.requirements.arrays import Array, symbolic
 from verifier.requirements.conditions import Condition, Conditions, all_of, parts_of
 from verifier.requirements.expressions import Expression, Number, Variable
-from verifier.requirements.interface import Interface, entry
+from verifier.requirements.interface import Interface, entries
 from verifier.requirements.writing import assertion, comment
 from verifier.result import Progress, Result, Witness
 
@@ -34,8 +34,14 @@ class Requirement:
         self.interface, self.title = Interface(model, output), title
         self._named: dict[str, np.ndarray] = {}  # of variables
         self._variables: dict[str, Variable] = {}  # by symbol
-        self._assumed: tuple[Condition, ...] = ()
-        self._ensured: tuple[Condition, ...] = ()
+        self._assumed: list[Condition] = []
+        self._ensured: list[Condition] = []
+
+    def __copy__(self) -> "Requirement":
+        """It has the same variables, and conditions of its own."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _assumed=[*self._assumed], _ensured=[*self._ensured])
+        return twin
 
     def input(
         self, name: str, *, offset: Number = 0, scale: Number = 1, unit: str = "", network: str | None = None
@@ -131,11 +137,10 @@ class Requirement:
         offsets, scales = (_numbers(name, given, numbers.shape) for given in (offset, scale))
         if not all(factor.constant for factor in scales.flat):
             raise InputError(f"the scale of {name} is 0")
-        variables = np.empty(numbers.shape, object)
-        for place, index in np.ndenumerate(numbers):
-            where = side.symbols[index], output, side.start + int(index)
-            variable = Variable(entry(name, place), *where, offsets.item(place), scales.item(place), unit)
-            variables[place] = self._variables[variable.symbol] = variable
+        fields = zip(entries(name, numbers.shape), numbers.ravel().tolist(), offsets.flat, scales.flat, strict=True)
+        made = [Variable(entry, side.symbols[k], output, side.start + k, a, b, unit) for entry, k, a, b in fields]
+        self._variables.update((variable.symbol, variable) for variable in made)
+        variables = np.array(made, object).reshape(numbers.shape)
         self._named[name], side.named = variables, side.named + numbers.size
         return Array(np.frompyfunc(lambda variable: Expression({variable: 1}), 1, 1)(variables))
 

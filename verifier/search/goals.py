@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -53,6 +53,11 @@ class Goals:
             )
         self.width = max(most[0], 1)  # the most atoms that a goal can have
         self.matrices = lru_cache(64)(lambda atoms: atom_matrices(formula, atoms))
+
+    @cached_property
+    def of_branches(self) -> list[int]:
+        """The atoms that tell the branches of disjunctions apart."""
+        return [atom for case in self.formula.cases[1:] for atom in weighed(self.formula, case)]
 
     def number(self, goal: Goal) -> int:
         if goal.cases not in self.numbers:
@@ -105,9 +110,10 @@ class Goals:
         if len(goal.ors) == 1:
             return goal.ors[0]
         formula = self.formula
-        on_x, on_y, constant = self.matrices(tuple(range(len(formula.atoms))))
-        excess, of_case = on_x @ x + on_y @ y + constant, [0.0] * len(formula.cases)
-        for k, case in reversed([*enumerate(formula.cases)]):
+        on_x, on_y, constant = self.matrices(tuple(self.of_branches))
+        excess, of_case = np.full(len(formula.atoms), -np.inf), [0.0] * len(formula.cases)
+        excess[self.of_branches] = on_x @ x + on_y @ y + constant
+        for k, case in reversed([*enumerate(formula.cases)][1:]):
             distances = [
                 *excess[case.atoms],
                 *(float(limit) - x[index] for index, limit in case.lower.items()),

@@ -1,12 +1,14 @@
 """Finds an input in the property's region, which shows that a proof is not vacuous."""
 
+from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
 
 from checker.arithmetic.rational import Rational
-from checker.statement.formula import Formula
+from checker.statement.formula import Atom, Case, Formula
 from checker.statement.problem import Problem
+from checker.statement.region import inhabits
 from verifier.clock import Clock
 from verifier.milp.backends import Backends
 from verifier.search.disjunctions import Disjunctions
@@ -53,17 +55,18 @@ def conjunction_point(problem: Problem, cases: frozenset[int], backends: Backend
 def polytope_point(
     formula: Formula, atoms: list[int], lower: list[Decimal], upper: list[Decimal], backends: Backends
 ) -> Rational | None:
-    sides, low, high = atom_rows(formula, atoms), Rational.of_decimals(lower), Rational.of_decimals(upper)
-    matrix, constants = sides[:, : formula.inputs], sides[:, -1]
-    soft, strict = np.ones(len(atoms), bool), np.array([formula.atoms[atom].strict for atom in atoms])
+    low, high = Rational.of_decimals(lower), Rational.of_decimals(upper)
 
     def fits(point: Rational) -> bool:
-        values = (point.product(matrix, matrix.ints @ point.ints) + constants).ints
         inside = ((point - low).ints >= 0).all() and ((high - point).ints >= 0).all()
-        return bool(inside and np.where(strict, values < 0, values <= 0).all())
+        return bool(inside) and inhabits(replace(formula, cases=[Case(atoms=atoms)]), point)
 
-    if fits(middle := (low + high).halved()):  # as it does where the atoms are only strict bounds
-        return middle
+    # An image may have two atoms for each input, which would make the matrix far too large.
+    if fits(point := within_own_limits((low + high).halved(), [formula.atoms[atom] for atom in atoms])):
+        return point
+    sides = atom_rows(formula, atoms)
+    matrix, constants = sides[:, : formula.inputs], sides[:, -1]
+    soft, strict = np.ones(len(atoms), bool), np.array([formula.atoms[atom].strict for atom in atoms])
     guess = None
     if matrix.ints.size > FEW_ENTRIES:
         of = Floats.of
@@ -73,6 +76,17 @@ def polytope_point(
             return point
     program = Program(matrix, constants, soft, strict, low, high)
     return decide(program, backends.clock, guess.basis if guess else None).point
+
+
+def within_own_limits(point: Rational, atoms: list[Atom]) -> Rational:
+    """Moves an input that is past an atom on it alone to that atom's limit, of which the box has only 40 digits."""
+    entries = point.ratios()
+    for atom in (atom for atom in atoms if len(atom.inputs) == 1):
+        [(index, coefficient)] = atom.inputs.items()
+        (a, b), (c, d), (top, bottom) = coefficient.as_integer_ratio(), atom.constant.as_integer_ratio(), entries[index]
+        if a * top * d + c * b * bottom > 0:
+            entries[index] = -c * b if a > 0 else c * b, abs(a) * d
+    return Rational.of_ratios(entries)
 
 
 def clipped(point: np.ndarray, low: Rational, high: Rational) -> Rational:
