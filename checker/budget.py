@@ -22,7 +22,7 @@ FOLDED = 24  # weight of a fold
 DIGIT = 4  # variable and digit of a written number
 OBJECT = 256  # node, lemma or array, apart from its entries
 
-FLOAT_DIGITS = 256  # of any vector of float32 values. A sum on so few takes what the model itself needs.
+FLOAT_DIGITS = 256  # are enough for any vector of float32 values, so they count as the model's own need
 
 
 class Budget:

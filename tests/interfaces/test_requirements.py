@@ -14,6 +14,7 @@ from tests.models import SHARED, Net, mlp
 from verifier import (
     Exit,
     InputError,
+    Options,
     Outcome,
     Requirement,
     Verdict,
@@ -204,7 +205,7 @@ def test_limits_with_no_decimal_make_no_matrix_of_atoms_by_inputs():
     r.write("r.vnnlib")
     tracemalloc.start()
     try:
-        assert verify("mean.onnx", "r.vnnlib").exit_code() is Exit.PROVED
+        assert verify("mean.onnx", "r.vnnlib", options=Options(attack="none")).exit_code() is Exit.PROVED
         assert tracemalloc.get_traced_memory()[1] < 4 * size**2
     finally:
         tracemalloc.stop()

@@ -25,7 +25,9 @@ def boxes_files(folder, inputs, boxes):
     net.op("Relu", net.op("MatMul", net.input(1, inputs), np.ones((inputs, 1), np.float32)))
     lines = [f"(declare-const X_{i} Real) (assert (>= X_{i} 0)) (assert (<= X_{i} 1))" for i in range(inputs)]
     branches = (f"(and (<= X_{k % inputs} 0.25) (>= Y_0 {inputs - 0.5}))" for k in range(boxes))
-    (folder / "p.vnnlib").write_text("\n".join([*lines, f"(declare-const Y_0 Real) (assert (or {' '.join(branches)}))"]))
+    (folder / "p.vnnlib").write_text(
+        "\n".join([*lines, f"(declare-const Y_0 Real) (assert (or {' '.join(branches)}))"])
+    )
     return net.save(folder / "m.onnx"), folder / "p.vnnlib"
 
 
@@ -45,7 +47,7 @@ def test_very_many_boxes_do_not_take_memory_in_boxes_times_inputs(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("files", "megabytes"), [(lambda folder: shallow_files(folder, 0.6), 2), (few_inputs_files, 0.5)]
+    ("files", "megabytes"), [(lambda folder: shallow_files(folder, 0.6), 1), (few_inputs_files, 0.1)]
 )
 @pytest.mark.parametrize("threads", [1, 3])
 def test_a_proof_is_made_to_fit(tmp_path, files, megabytes, threads):

@@ -101,7 +101,7 @@ class Tree:
             for row in unpack(step.refute.multipliers, "<f4", (len(places), len(atoms)))[places == place][:MAX_ATOMS]:
                 used = [(atom, f"{value:.3g}") for atom, value in zip(atoms, row, strict=True) if value]
                 said.append(["Packed sum of ", self.atoms(used) if used else "rows alone", ". "])
-        going_on = np.append(indices(step.stay), indices(step.split and step.split.nodes))
+        going_on = np.append(indices(step.stay), indices(step.split.nodes if step.split else None))
         yield [said, "" if place in going_on else "A leaf."]
 
     def atoms(self, used: list[tuple[int, str]]) -> Content:

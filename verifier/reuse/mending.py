@@ -98,7 +98,7 @@ class Mender:
         """Whether the old tree is far deeper than it now has to be, going by the first step that has many leaves."""
         if self.survey.nodes < LARGE or self.survey.trunk or not isinstance(step, Batch) or not step.refute:
             return False
-        going_on = np.append(indices(step.stay), indices(step.split and step.split.nodes))
+        going_on = np.append(indices(step.stay), indices(step.split.nodes if step.split else None))
         leaves = np.isin(indices(step.refute.nodes), going_on, invert=True)
         if leaves.sum() < SAMPLE:
             return False
@@ -130,7 +130,7 @@ class Mender:
                 return
             if isinstance(step, Batch) and stay.any():
                 stay[indices(step.stay)] = True
-                stay[indices(step.split and step.split.nodes)] = False
+                stay[indices(step.split.nodes if step.split else None)] = False
                 step = step.model_copy(update={"stay": record.pack(np.flatnonzero(stay))})
         self.proof.add(step)
         self.unseen.append(step)
