@@ -61,7 +61,7 @@ def sweep(floats: FloatGraph, low: Array, high: Array, inputs: int, errors: int)
     live, named, spreads, count = {0: forms}, [host(varied)], {}, len(varied)
     undefined = device.zeros(len(low)) > 0
     for k, block in enumerate(floats.blocks[1:], 1):
-        z, span = image(device, block, live), slice(starts[k], starts[k + 1])
+        z, span = image(block, live), slice(starts[k], starts[k + 1])
         live = {source: forms for source, forms in live.items() if floats.last_reader.get(source, 0) > k}
         sizes = abs(z.stacked()[1:])
         if len(sizes):
@@ -95,7 +95,7 @@ def outside(activation: Activation, centre: Array, radius: Array, by_inputs: Arr
     return (~CURVES[activation].defined(centre - reach, centre + reach) & (radius < math.inf)).any(1)
 
 
-def image(device: Device, block: FloatBlock, sources: dict[int, Forms]) -> Forms:
+def image(block: FloatBlock, sources: dict[int, Forms]) -> Forms:
     """Of the block's affine function. The box is that of interval arithmetic."""
     parts = sorted((linear.apply(w, sources[k].rows) for k, linear, w in block.terms), key=len)
     rows = parts.pop()
