@@ -6,19 +6,18 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any, Protocol, get_args
+from typing import Any, Protocol
 
 from pydantic import TypeAdapter, ValidationError
 
 from checker.errors import Rejected
 from checker.format.header import Header
-from checker.format.steps import Forget, NodeStep, Step
+from checker.format.steps import Step
 from checker.limits import CHARACTER_SHARE, PACKING, TEXT_SHARE, UNLIMITED, VALUE_SHARE, Allowance
 from checker.readers.files import open_binary
 
 CHUNK = 1 << 20
 SPACE = re.compile(r"[ \t\r\n]*")
-RULES = {get_args(kind.model_fields["rule"].annotation)[0]: kind for kind in get_args(NodeStep | Forget)}
 
 
 def require_no_bomb(path: Path, allowance: Allowance) -> None:
@@ -84,7 +83,7 @@ class Reader:
             if self.count:
                 self.expect(",")
             self.count += 1
-            yield validated(adapter(kind_of(value := self.value())), value, f"step {self.count}")
+            yield validated(adapter(Step), self.value(), f"step {self.count}")
 
     def more(self) -> bool:
         """Doubles the unread text, so that a long value is parsed a bounded number of times over."""
@@ -133,12 +132,6 @@ class Reader:
                     raise Rejected("format", f"the JSON is malformed or cut short: {error.msg}") from None
             except (RecursionError, ValueError):
                 raise Rejected("format", "the JSON nests too deep, or holds too long a number") from None
-
-
-def kind_of(value: Any) -> Any:
-    """The member of `Step` that its rule picks, so that only the validators in use are built. Else all of `Step`."""
-    rule = value.get("rule") if isinstance(value, dict) else None
-    return RULES.get(rule, Step) if isinstance(rule, str) else Step
 
 
 @cache
