@@ -19,6 +19,7 @@ FRAMED = 128  # variable at a node that a step works on
 COPIED = 48  # variable of a new node, and multiplier of an atom or a cut
 GENERATED = 8  # generator and variable of a block that has yet to be read
 FOLDED = 24  # weight of a fold
+FACETED = 8  # weight of a fold, and family of facets
 DIGIT = 4  # variable and digit of a written number
 OBJECT = 256  # node, lemma or array, apart from its entries
 
@@ -53,7 +54,8 @@ def kept_bytes(theory: Theory, open: OpenNodes) -> int:
     arrays = [end for batch in batches for box in batch.boxes for end in box]
     arrays += [part for lemma in lemmas for part in (lemma.variables, lemma.upper, lemma.points)]
     if theory.packed is not theory.whole:
-        arrays += [weights.high.ints for rows in theory.packed.blocks[1:] for weights in rows.weights]
+        facets = [planes.rows for family in theory.packed.facets for planes in family.values()]
+        arrays += [weights.high.ints for rows in (*theory.packed.blocks[1:], *facets) for weights in rows.weights]
     sizes = {id(array): array.nbytes for array in arrays}
     return sum(sizes.values()) + OBJECT * (len(arrays) + sum(len(batch.ids) for batch in batches))
 
@@ -78,8 +80,7 @@ def step_bytes(allowance: Allowance, problem: Problem, widths: np.ndarray, step:
             total += copies(len(indices(step.lemmas)), widths[by_block(step.variables) > 0].sum())
             total += COPIED * len(indices(step.variables))
         case Fold():
-            kept = by_block(step.keep)
-            total += FOLDED * int(kept[1:] @ kept.cumsum()[:-1])
+            total += fold_bytes(by_block(step.keep), len(step.families))
         case Split():
             total += number_bytes(allowance, [step.at], 1)
         case Refute() | Tighten():
@@ -93,6 +94,11 @@ def step_bytes(allowance: Allowance, problem: Problem, widths: np.ndarray, step:
                 total += COPIED * max(nodes, len(indices(refute.nodes))) * (2 + len(indices(refute.atoms)) + cuts)
                 total += copies(cuts, widths[1:].sum() // 3)  # two floats for each phase
     return total
+
+
+def fold_bytes(kept: np.ndarray, families: int) -> int:
+    """`kept` counts the variables of each block. A family may have as many weights as the fold."""
+    return (FOLDED + FACETED * families) * int(kept[1:] @ kept.cumsum()[:-1]) + families * OBJECT * len(kept) ** 2
 
 
 def most_held(graph: Graph, widths: np.ndarray, sizes: np.ndarray) -> int:

@@ -25,6 +25,7 @@ class Technique(StrEnum):
     MULTI_TREE = "multi-tree"
     TIGHTENING = "tightening"
     SHAVING = "shaving"
+    FACETS = "facets"
     LP_STABILISING = "lp-stabilising"
     MILP_STABILISING = "milp-stabilising"
     DIRECT_MILP = "direct-milp"

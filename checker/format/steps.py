@@ -83,12 +83,28 @@ class Shave(Part):
     children: Packed = Field(description="int32 [bounds]")
 
 
+class Facets(Part):
+    """For each of some ReLUs of one block, h + weights * (the sources' h) is bounded from above, in either phase."""
+
+    variables: Packed = Field(description="int32")
+    sources: Packed = Field(description="int32 variables of earlier blocks")
+    weights: Packed = Field(description="float32 [variables, sources]")
+
+
+class Family(Part):
+    """Facets that a sum may use together."""
+
+    aim: list[Index] = Field(default=[], description="The atoms that it was made for. No verdict depends on them.")
+    blocks: list[Facets]
+
+
 class Fold(Part):
     """Until the next fold, packed steps see only these variables. The others are substituted away."""
 
     rule: Literal["fold"]
     node: Index
     keep: Packed | None = Field(default=None, description="int32 variables; by default all")
+    families: list[Family] = []
 
 
 class Lemma(Part):
@@ -144,6 +160,11 @@ class Offsets(Part):
     values: Packed = Field(description="float32")
 
 
+class Portions(Part):
+    family: Index
+    values: Packed = Field(description="uint8 [the family's facets, sums]")
+
+
 class PackedSums(Part):
     slopes: Slopes | None = Field(default=None, description="For each sum. By default, those of its node.")
     tangents: Tangents | None = Field(default=None, description="By default, the chords' slopes.")
@@ -165,6 +186,7 @@ class PackedRefute(PackedSums):
     atoms: Packed = Field(description="int32")
     multipliers: Packed = Field(description="float32 [sums, atoms]")
     cuts: Cuts | None = None
+    portions: Portions | None = None
     clip: bool = Field(default=False, description="Whether the sums also tighten the inputs.")
 
 

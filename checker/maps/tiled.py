@@ -5,8 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from checker.arithmetic.arrays import zeros
+from checker.maps.linear import Dense
 from checker.records import record
-from checker.statement.graph import Array
+from checker.statement.graph import Array, Term
+
+TILE_COLUMNS = 192
 
 
 @record
@@ -45,3 +48,12 @@ class Tiled:
         for rows, columns, block in self.blocks(weights):
             result[columns] = block.T @ features[rows]
         return result.T
+
+
+def term(source: int, matrix: np.ndarray, order: np.ndarray) -> Term:
+    """These rows of the matrix. Columns that the same row is the first to touch go into one tile."""
+    touched = matrix != 0
+    if matrix.shape[1] >= 2 * TILE_COLUMNS and touched.sum() < 0.4 * len(order) * matrix.shape[1]:
+        columns = touched.argmax(0).argsort(kind="stable")
+        return Term(source, *Tiled.of(matrix[order], np.array_split(columns, len(columns) // TILE_COLUMNS)))
+    return Term(source, Dense(matrix.shape[1], len(order)), matrix[order])

@@ -16,11 +16,10 @@ from checker.arithmetic.arrays import beside, only
 from checker.arithmetic.tensors import Tensor, apply, beyond_high, enclose
 from checker.errors import Rejected
 from checker.format.steps import ANY_INDEX, Fold, PackedSums, unpack_indices
-from checker.maps.linear import Dense
-from checker.maps.tiled import Tiled
+from checker.maps.tiled import term
 from checker.records import record
 from checker.rules.packed import Summer
-from checker.statement.graph import Activation, Array, Term
+from checker.statement.graph import Activation, Array
 from checker.sums.advice import Sloped
 from checker.sums.farkas import Columns, Visit
 from checker.sums.frame import magnitude
@@ -32,8 +31,6 @@ from checker.workers import Workers
 
 if TYPE_CHECKING:
     from checker.curves.bends import Bend, Bent
-
-TILE_COLUMNS = 192
 
 
 @record
@@ -64,6 +61,8 @@ def fold(theory: Theory, step: Fold, node: Nodes, workers: Workers) -> Remainder
     theory.packed, theory.before_fold = system, None
     theory.atom_rows.cache_clear()
     if step.keep is None:
+        if step.families:
+            raise Rejected("facets", "the fold keeps no variables")
         return Remainder(staying=node)
     located = system.locate(unpack_indices(step.keep, ANY_INDEX, distinct=True), "fold")
     listed = [located[block][1] if block in located else np.zeros(0, int) for block in range(len(system.blocks))]
@@ -79,7 +78,13 @@ def fold(theory: Theory, step: Fold, node: Nodes, workers: Workers) -> Remainder
     variables = [present[kept] for present, kept in zip(system.variables, keep, strict=True)]
     theory.packed, theory.before_fold = replace(system, blocks=blocks, variables=variables), node.boxes
     boxes = [(low[:, kept], high[:, kept]) for (low, high), kept in zip(node.boxes, keep, strict=True)]
-    return Remainder(staying=replace(node, boxes=boxes))
+    node = replace(node, boxes=boxes)
+    if step.families:
+        from checker.rules.facets import family
+
+        facets = [family(theory.packed, each, node, workers) for each in step.families]
+        theory.packed = replace(theory.packed, facets=facets)
+    return Remainder(staying=node)
 
 
 def folded_rows(summer: Summer, block: int, columns: np.ndarray, keep: list[np.ndarray]) -> Rows:
@@ -119,12 +124,3 @@ def folded_rows(summer: Summer, block: int, columns: np.ndarray, keep: list[np.n
     bias = enclose(arithmetic, [low, *shifts], spreads)[0], enclose(arithmetic, [high, *shifts], spreads)[1]
     low, high = arithmetic.fine(bias, (np.floor, np.ceil))
     return Rows.between(weights, (low, high), rows.activation)
-
-
-def term(source: int, matrix: np.ndarray, order: np.ndarray) -> Term:
-    """The matrix with its rows in this order. Columns that the same row is the first to touch go into one tile."""
-    touched = matrix != 0
-    if matrix.shape[1] >= 2 * TILE_COLUMNS and touched.mean() < 0.4:
-        columns = touched.argmax(0).argsort(kind="stable")
-        return Term(source, *Tiled.of(matrix[order], np.array_split(columns, len(columns) // TILE_COLUMNS)))
-    return Term(source, Dense(matrix.shape[1], len(matrix)), matrix[order])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from threading import Lock
 from typing import TypeVar
 
@@ -151,17 +152,22 @@ def refute(theory: Theory, summer: Summer, step: PackedRefute) -> np.ndarray:
     multipliers, _, _ = system.arithmetic.multipliers([system.arithmetic.lift(floats)], None)
     head = theory.atom_rows(theory.packed, tuple(atoms))
     constants = view.atom_constants(head)
-    cuts = None
+    cuts = leaning = None
     if step.cuts:
         from checker.rules.cuts import CutCosts
 
         cuts = CutCosts(theory, view, step.cuts, node)
+    if step.portions:
+        from checker.rules.facets import Leaning
+
+        leaning = Leaning(view, step.portions, len(node))
     width = len(system.variables[0]) if step.clip else 0
     clipped, lock = np.full((2, len(view.nodes.ids), width), np.inf), Lock()  # minus the lower ends, and the upper
 
     def add(advice: Sloped) -> np.ndarray:
         rows: Tensor = multipliers.take(np.arange(advice.sums.start, advice.sums.stop))
-        value, visits = view.bound_atoms(head, constants, rows, advice, advice.node)
+        lean = partial(leaning, advice) if leaning else None
+        value, visits = view.bound_atoms(head, constants, rows, advice, advice.node, lean)
         if cuts is not None:
             value = floor_sum(system.arithmetic, [value, *cuts.terms(advice.sums, advice.node, visits)])
         if step.clip and visits and visits[-1].block == 0:

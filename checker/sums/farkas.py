@@ -11,7 +11,7 @@ and neurons outside the receptive field.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Protocol
 
@@ -49,6 +49,18 @@ class Advice(Protocol):
 
 
 @record
+class Leant:
+    """What some sums take of a block's facets."""
+
+    rows: Rows
+    multipliers: Tensor  # from 0 to -c, in its unit
+    constant: Tensor
+
+
+Lean = Callable[[int, Tensor, Columns], Leant | None]  # of a block, and its c in some columns
+
+
+@record
 class Visit:
     """A block's part in some sums, one to a row."""
 
@@ -59,6 +71,7 @@ class Visit:
     lost: int  # c may be off by so many units
     touched: Array | None = None  # but only where this is 1
     bend: Bend | None = None
+    constant: Tensor | None = None  # of the block's facets, whose multipliers are in c
 
     def __neg__(self) -> Visit:
         """For advice that treats c and -c alike."""
@@ -82,7 +95,13 @@ def widened(ints: Array, columns: Columns, width: int) -> Array:
 
 
 def walk(
-    system: System, frames: Sequence[Frame], head: Rows, y: Tensor, advice: Advice, stop: int = 0
+    system: System,
+    frames: Sequence[Frame],
+    head: Rows,
+    y: Tensor,
+    advice: Advice,
+    stop: int = 0,
+    lean: Lean | None = None,
 ) -> Iterator[Visit]:
     """Visits, last first, the blocks with a frame that have an offset, or that y * the head's rows reaches.
 
@@ -118,8 +137,12 @@ def walk(
             if block <= stop and offsets is None:  # the inputs have no rows at all
                 yield Visit(block, columns, c, (c.ints if block else c.ints[:1, :1]) * 0, lost, touched)
                 continue
+            if leant := lean(block, c, columns) if lean else None:
+                c = c.like(c.ints + leant.multipliers.ints)
+                pass_on(leant.rows, leant.multipliers, columns)
             ints = advice.follow(block, c.ints, columns)
-            visit = Visit(block, columns, c, ints if offsets is None else ints + offsets.ints, lost, touched)
+            ints = ints if offsets is None else ints + offsets.ints
+            visit = Visit(block, columns, c, ints, lost, touched, constant=leant.constant if leant else None)
         else:
             c, _, lost = system.arithmetic.multipliers(terms, None)
             bend = advice.bend(block, curve, c, columns)
@@ -147,7 +170,8 @@ def support(terms: list[Tensor], columns: Columns) -> tuple[list[Tensor], Column
 
 def least(visit: Visit, frames: Sequence[Frame], node: np.ndarray) -> list[Tensor]:
     """The least value of c * dh - y * dz + y * (the rows' bias), in parts. Row r speaks of the frames' node[r]."""
-    c, y, frame, bend, parts = visit.c.ints, visit.y, frames[visit.block], visit.bend, []
+    c, y, frame, bend = visit.c.ints, visit.y, frames[visit.block], visit.bend
+    parts = [] if visit.constant is None else [visit.constant]
     low, high = (end.ints for end in frame.box)
 
     def at(ints: np.ndarray) -> Array:

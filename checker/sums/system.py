@@ -45,6 +45,14 @@ class Rows:
 
 
 @record
+class Planes:
+    """Facets: for these ReLUs of a block, h plus the value of the row is at most 0."""
+
+    columns: np.ndarray
+    rows: Rows  # for all the block's variables
+
+
+@record
 class System:
     arithmetic: Arithmetic
     blocks: list[Rows]
@@ -52,6 +60,7 @@ class System:
     first_output: int
     curved: bool  # whether any block has a shape
     precise: bool = False  # whether every block is treated as a wide one
+    facets: Sequence[dict[int, Planes]] = ()  # a fold's families, by block
 
     @staticmethod
     def of(graph: Graph, arithmetic: Arithmetic, rounded: bool = True) -> System:

@@ -7,7 +7,7 @@ import numpy as np
 
 from checker.arithmetic.arrays import dot, zeros
 from checker.arithmetic.tensors import Interval, Tensor, floor_sum
-from checker.sums.farkas import Advice, Visit, least, walk
+from checker.sums.farkas import Advice, Lean, Visit, least, walk
 from checker.sums.frame import Frame, centre, framable, frame, interval
 from checker.sums.system import Rows, System
 from checker.tree.nodes import Box, Nodes
@@ -60,10 +60,12 @@ class View:
             least, most = np.where(good, least, -np.inf), np.where(good, most, np.inf)
         self.nodes.narrow(block, least, most)
 
-    def walk(self, block: int, head: Rows, y: Tensor, advice: Advice, stop: int = 0) -> Iterator[Visit]:
+    def walk(
+        self, block: int, head: Rows, y: Tensor, advice: Advice, stop: int = 0, lean: Lean | None = None
+    ) -> Iterator[Visit]:
         """Through the blocks before the given one."""
         placed = y.like(self.system.arithmetic.place(y.ints))
-        return walk(self.system, self.before(block)[:block], head, placed, advice, stop)
+        return walk(self.system, self.before(block)[:block], head, placed, advice, stop, lean)
 
     def bound(self, constant: Tensor, visits: Iterable[Visit], node: np.ndarray) -> Tensor:
         """A lower bound on constant + the sums that make these visits."""
@@ -114,10 +116,16 @@ class View:
         return arithmetic.light([low], [np.floor])[0]
 
     def bound_atoms(
-        self, head: Rows, constants: Tensor, multipliers: Tensor, advice: Advice, node: np.ndarray
+        self,
+        head: Rows,
+        constants: Tensor,
+        multipliers: Tensor,
+        advice: Advice,
+        node: np.ndarray,
+        lean: Lean | None = None,
     ) -> tuple[Tensor, list[Visit]]:
         """A lower bound on sums of atoms' left-hand sides, and their visits. The multipliers are not negative."""
         constants = constants.take(node)
         constant = multipliers.product(constants, dot(multipliers.ints, constants.ints)[:, None])
-        visits = [*self.walk(len(self.system.blocks), head, multipliers, advice)]
+        visits = [*self.walk(len(self.system.blocks), head, multipliers, advice, lean=lean)]
         return self.bound(constant, visits, node), visits

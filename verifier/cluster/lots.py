@@ -90,7 +90,7 @@ class Lot:
         if self.domains is not None:
             rows, box = (len(self.domains),), (len(self.domains), len(self.columns))
             parameters = (*rows, size - tree.network.inputs), (*rows, tree.goals.width)
-            shapes = [rows, rows, box, box, *parameters, rows, rows, rows, rows]
+            shapes = [rows, rows, box, box, *parameters, rows, rows, rows, rows, (*rows, tree.network.most_facets)]
             fits &= [part.shape for part in self.domains.parts()] == shapes
             fits &= bool(np.isin(self.domains.goal, range(len(self.goals))).all())
         if not fits:

@@ -111,7 +111,11 @@ class Divisible:
         if step.cuts is not None:
             lemmas, weights = used(step.cuts.lemmas, step.cuts.multipliers)
             cuts = Cuts(lemmas=lemmas, multipliers=weights) if len(self.array(lemmas)) else None
-        return changed(self.advice(step, chosen), nodes=nodes, atoms=atoms, multipliers=multipliers, cuts=cuts)
+        portions = step.portions and changed(
+            step.portions, values=self.columns(step.portions.values, len(chosen), chosen, "u1")
+        )
+        advised = self.advice(step, chosen)
+        return changed(advised, nodes=nodes, atoms=atoms, multipliers=multipliers, cuts=cuts, portions=portions)
 
     def split(self, step: PackedSplit, part: slice) -> PackedSplit | None:
         chosen, nodes = self.places(step.nodes, part)

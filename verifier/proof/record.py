@@ -20,6 +20,7 @@ from checker.format.steps import (
     PackedSplit,
     PackedTighten,
     Part,
+    Portions,
     Shave,
     Slopes,
     Tangents,
@@ -189,11 +190,16 @@ def sums(network: Network, bounded: Bounded, atoms: tuple[int, ...], nodes: Arra
         used, values = weights.any(0), values + host(bound.shift[nodes])
         cuts = Cuts(lemmas=pack(bound.priced.cuts.ids[used]), multipliers=pack(weights[:, used], "<f4"))
     sums, columns = values.nonzero()
+    portions = None
+    if leaning := bound.leaning:  # one that met no negative coefficient is written as 0, which packs better
+        used = host(leaning.portions[nodes] * (leaning.multipliers[nodes] > 0))
+        portions = Portions(family=leaning.family.number, values=pack(np.rint(used.T * SLOPE_ONE), "u1"))
     return PackedRefute(
         nodes=pack(places),
         atoms=pack(np.array(atoms)),
         multipliers=pack(bounded.objective.multipliers(network.device, domains.logits)[nodes], "<f4"),
         cuts=cuts,
+        portions=portions,
         clip=(bounded.strategy.retighten or bounded.strategy.clipping) and not bounded.closed[nodes].all(),
         slopes=slopes(hidden[relus], host(bound.slope[nodes])[:, relus]),
         tangents=packed_tangents(tangents(network, bounded.boxes, bound, nodes)),

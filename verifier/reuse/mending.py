@@ -221,8 +221,8 @@ class Mender:
         if theory.before_fold is not None:
             if theory.packed.curved or len(theory.packed.variables[-1]) < floats.graph.outputs:
                 raise Useless("its fold leaves nothing to search on")
-            network = self.adapter.rows(self.proof.check.replay).network
-            return network if strategy.retighten else network.tiled()
+            rows = self.adapter.rows(self.proof.check.replay)
+            return rows.network if strategy.retighten else rows.with_facets(rows.network.tiled(), self.survey.aims)
         if self.root is not None and strategy.rooting is Rooting.FOLD:  # for the search alone, as in a fresh attempt
             outputs, theory = np.arange(*floats.graph.starts[-2:]), copy(theory)
             fold(theory, widened_fold(theory.problem, outputs, self.root), self.root, self.run.workers)

@@ -52,7 +52,8 @@ class Adapter:
         if step.keep is None or not replay.open.holds([0]):
             return group
         self.unsettled = unpack_indices(step.keep, theory.problem.graph.starts[-1])
-        return [widened_fold(theory.problem, self.unsettled, theory.unfolded(replay.open.peek([0])))]
+        widened = widened_fold(theory.problem, self.unsettled, theory.unfolded(replay.open.peek([0])))
+        return [widened.model_copy(update={"families": step.families})]
 
     def shaved_again(self, replay: Replay) -> list[Part]:
         """The ReLUs of the present fold's last layer that used to be stable, and no longer are."""

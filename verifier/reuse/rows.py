@@ -18,6 +18,7 @@ from checker.tree.theory import Theory
 from verifier.device import Device
 from verifier.search.margins import LIMB_NOISE
 from verifier.theory.curves import chords
+from verifier.theory.facets import Family
 from verifier.theory.floats import FloatBlock, without_subnormals
 from verifier.theory.network import Affine, Network
 from verifier.theory.root import ROUGHNESS
@@ -47,6 +48,7 @@ class FloatRows:
     def __init__(self, theory: Theory) -> None:
         self.theory, self.system = theory, theory.packed
         self.blocks = [in_floats(rows) for rows in self.system.blocks]
+        self.starts = np.cumsum([0, *map(len, self.system.variables)]).tolist()
         rounded = theory.problem.graph.rounded  # over the reals, the roughness stands in for a fold's slack
         self.slacks = [
             without_subnormals(rows.slack.ceil().ravel()) if rounded else None for rows in self.system.blocks
@@ -56,17 +58,33 @@ class FloatRows:
     @cached_property
     def network(self) -> Network:
         """Of a fold that keeps the outputs."""
-        variables = self.system.variables
-        starts = np.cumsum([0, *map(len, variables)]).tolist()
+        variables, starts = self.system.variables, self.starts
         network = Network(Device(), variables[0], starts[1], roughness=self.roughness)
         for k, block in enumerate(self.blocks[1:], 1):
-            weight = np.zeros((len(variables[k]), starts[k]), np.float32)
-            for source, linear, weights in block.terms:
-                weight[:, starts[source] : starts[source + 1]] = matrix(linear, weights)
-            rows = Affine(slice(0, starts[k]), weight, block.bias, self.slacks[k])
-            if len(weight) and k < len(self.blocks) - 1:
+            rows = Affine(slice(0, starts[k]), self.dense(block, starts[k]), block.bias, self.slacks[k])
+            if len(rows.bias) and k < len(self.blocks) - 1:
                 network = network.with_layer(variables[k], rows, block.activation)
         return replace(network, outputs=rows)
+
+    def dense(self, block: FloatBlock, width: int) -> np.ndarray:
+        """The weights on so many of the first variables."""
+        weight = np.zeros((len(block.bias), width), np.float32)
+        for source, linear, weights in block.terms:
+            weight[:, self.starts[source] : self.starts[source + 1]] = matrix(linear, weights)
+        return weight
+
+    def with_facets(self, network: Network, aims: list[list[int]]) -> Network:
+        """The fold's families, in their own order, so that new sums can cite them."""
+        families = []
+        for number, (family, aim) in enumerate(zip(self.system.facets, aims, strict=False)):
+            blocks = [(self.starts[k], each.columns, in_floats(each.rows)) for k, each in family.items()]
+            if blocks:
+                places = np.concatenate([start + columns for start, columns, _ in blocks])
+                weight = np.concatenate([self.dense(block, network.size)[columns] for _, columns, block in blocks])
+                bias = np.concatenate([block.bias[columns] for _, columns, block in blocks])
+                parts = network.device, network.spans, places, weight, bias, network.groups
+                families.append(Family(number, frozenset(aim), *parts))
+        return replace(network, facets=tuple(families))
 
     def least(
         self, step: PackedRefute, nodes: Nodes, watched: np.ndarray | None = None

@@ -33,4 +33,9 @@ def started(network: Network, goals: Goals, domains: Domains, sums: PackedRefute
     known, values = np.isin(named, atoms), unpack(sums.multipliers, "<f4", (count, len(named)))[chosen]
     mix = np.zeros((len(chosen), len(atoms) + 1), np.float32)
     mix[:, np.searchsorted(atoms, named[known])] = values[:, known]
-    return replace(domains, neurons=neurons, logits=np.log(np.take_along_axis(mix, columns, 1)).clip(LEAST_LOGIT, 0))
+    portions = domains.portions.copy()
+    if sums.portions:
+        values = unpack(sums.portions.values, "u1").reshape(-1, count)[: portions.shape[1], chosen]
+        portions[:, : len(values)] = values.T / np.float32(SLOPE_ONE)
+    logits = np.log(np.take_along_axis(mix, columns, 1)).clip(LEAST_LOGIT, 0)
+    return replace(domains, neurons=neurons, logits=logits, portions=portions)

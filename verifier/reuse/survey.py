@@ -45,6 +45,7 @@ class Survey:
     substituted: bool = False  # whether it is more than intervals or forms
     optimised: bool = False
     shaved_splits: int = 0
+    aims: list[list[int]] = field(default_factory=list)  # of the last fold's families of facets
 
     @staticmethod
     def of(steps: Iterable[Step], clock: Clock) -> "Survey":
@@ -76,7 +77,7 @@ class Survey:
                 self.add(lemmas, (np.array(lemmas) == self.trunk) * 1.0)
             case Fold():
                 self.unstable = np.union1d(self.unstable, indices(step.keep)) if step.keep else self.unstable
-                self.shaved_splits += self.nodes // 2
+                self.shaved_splits, self.aims = self.shaved_splits + self.nodes // 2, [f.aim for f in step.families]
                 self.last_fold, self.nodes, self.substituted = self.steps, 0, True
 
     def note_batch(self, step: Batch, ids: np.ndarray, shares: np.ndarray) -> None:

@@ -103,7 +103,8 @@ def raised(
     kept = boxes.unstable + abs(boxes.side)
     for span in network.bent.values():
         kept[:, span] = 1
-    start = Parameters(domains.neurons * kept, domains.logits)
+    portions = boxes.family and domains.portions[:, : len(boxes.family.bias)]
+    start = Parameters(domains.neurons * kept, domains.logits, portions=portions)
     if swept and not steps:  # each ReLU takes its slope of least area
         neurons = start.neurons + boxes.unstable * (network.device.floats(boxes.chord > 0.5) - start.neurons)
         return replace(start, neurons=neurons), None
@@ -133,12 +134,12 @@ def bound_nodes(
     elif network.bent or clipping:
         domains, tightened, swept = narrowed(network, domains, strategy)
         low, high = domains.low, domains.high
-    boxes = replace(Boxes.of(network, low, high), edge=edge)
+    family = objective.family if cuts is None and domains.portions is not None else None  # cuts tilt only chords
+    boxes = replace(Boxes.of(network, low, high), edge=edge, family=family)
     margin = margins(network, boxes, low, high, strategy.caution)
     best, mean_z = raised(network, boxes, objective, domains, steps, margin, cuts, swept is not None)
-    bound = evaluate(
-        network, boxes, objective.goal(network, best.logits), best.neurons, priced(cuts, best.weights, boxes.unstable)
-    )
+    goal, prices = objective.goal(network, best.logits), priced(cuts, best.weights, boxes.unstable)
+    bound = evaluate(network, boxes, goal, best.neurons, prices, best.portions)
     needed = margin(bound)
     summed = bound.value > needed
     if network.bent and strategy.caution == 1:  # with no LP to go to, a bound that has stopped rising is worth a try
@@ -150,5 +151,8 @@ def bound_nodes(
         room, least = needed - bound.value, SWEPT_CLIP if swept else LEAST_CLIP
         summed = summed | clip(device, low[:, :inputs], high[:, :inputs], bound.planes.on_inputs, room, least)
     domains = replace(domains, neurons=best.neurons, logits=best.logits)
+    if family:
+        unused = domains.portions[:, len(family.bias) :]
+        domains = replace(domains, portions=device.xp.concatenate([best.portions, unused], 1))
     needed = needed + SLACK_SHARE * bound.planes.loss
     return Bounded(strategy, domains, boxes, objective, bound, needed, mean_z, closed, summed, tightened, swept)

@@ -107,7 +107,7 @@ def look_ahead(network: Network, bounded: Bounded, nodes: Array, scores: Array) 
         bounded.objective.select(rows).goal(network, bounded.domains.logits[rows]),
         bounded.domains.neurons[rows],
     )
-    boxes = bounded.boxes.select(rows)
+    boxes, portions = bounded.boxes.select(rows), bounded.boxes.family and bounded.domains.portions[rows]
     boxes = replace(boxes, **{name: getattr(bounded.boxes, name)[rows] for name in ("chord", "intercept", "unstable")})
     neuron = xp.concatenate(picks * 2).reshape(-1, len(rows))
     active = device.floats(device.arange(2 * count * len(nodes)) >= count * len(nodes)).reshape(-1, len(rows))
@@ -116,7 +116,7 @@ def look_ahead(network: Network, bounded: Bounded, nodes: Array, scores: Array) 
         pick = row, split
         saved = boxes.chord[pick], boxes.intercept[pick], boxes.unstable[pick]
         boxes.chord[pick], boxes.intercept[pick], boxes.unstable[pick] = phase, 0, 0
-        values.append(evaluate(network, boxes, goal, neurons).value)
+        values.append(evaluate(network, boxes, goal, neurons, portions=portions).value)
         boxes.chord[pick], boxes.intercept[pick], boxes.unstable[pick] = saved
     children = xp.concatenate(values).reshape(2, count, len(nodes))
     outlook = xp.amax(children, 0) + 0.1 * xp.amin(children, 0)  # a child that closes halves the tree

@@ -34,6 +34,7 @@ class Domains:
     # Only in the main search:
     gap: Array = None  # how far the parent's bound is below 0
     tightened_at: Array = None  # the gap of the last ancestor whose hidden bounds were tightened
+    portions: Array = None  # more parameters: one for each facet of the goal's family, and then unused ones
 
     def __len__(self) -> int:
         return len(self.ids)

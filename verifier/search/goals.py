@@ -8,6 +8,7 @@ import numpy as np
 
 from checker.statement.formula import Case, Formula
 from checker.statement.problem import Problem
+from verifier.theory.ascent import LEAST_LOGIT
 from verifier.theory.dual import Objective
 from verifier.theory.floats import atom_matrices
 from verifier.theory.network import Affine, Network
@@ -89,6 +90,11 @@ class Goals:
             row[: len(self.table[number].atoms)] = np.searchsorted(atoms, self.table[number].atoms)
         return atoms, places[inverse]
 
+    def even_logits(self, goals: list[Goal]) -> np.ndarray:
+        """For each goal, the same weight on all its atoms."""
+        counts = np.array([len(goal.atoms) for goal in goals])
+        return np.where(np.arange(self.width) < counts[:, None], 0, LEAST_LOGIT).astype(np.float32)
+
     def objective(self, network: Network, numbers: np.ndarray) -> tuple[tuple[int, ...], Objective]:
         atoms, columns = self.columns(numbers)
         device, outputs = network.device, network.outputs
@@ -103,7 +109,8 @@ class Goals:
         bias = device.array(on_y) @ outputs.bias + device.array(constant)
         if outputs.slack is not None:
             bias -= device.array(abs(on_y)) @ outputs.slack
-        return atoms, Objective(Affine(sources, weight, bias), device.array(columns))
+        family, *others = {network.family(self.table[number].atoms) for number in np.unique(numbers)}
+        return atoms, Objective(Affine(sources, weight, bias), device.array(columns), None if others else family)
 
     def most_violated(self, goal: Goal, x: np.ndarray, y: np.ndarray) -> int:
         """The unopened disjunction that this input and its outputs are furthest from meeting."""

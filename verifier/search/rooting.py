@@ -1,5 +1,6 @@
 """Bounds the hidden neurons at the root, in the way that an attempt asks for."""
 
+import math
 from dataclasses import replace
 from functools import partial
 
@@ -19,6 +20,8 @@ from verifier.theory.importance import efforts
 from verifier.theory.network import Network
 from verifier.theory.root import Folder, Root, Unstable
 
+IDLE, IDLE_PATIENCE = 0.85, 16  # a root that leaves such a share of the gap has its search go on so many times as long
+
 
 class Lessons:
     """What the attempts that gave way have found out for the next root."""
@@ -26,10 +29,16 @@ class Lessons:
     def __init__(self, variables: int) -> None:
         self.groups: list[np.ndarray] | None = None  # of inputs, for tiles
         self.effort = np.full((variables, 2), np.nan, np.float32)  # that each end deserves
+        self.gap = math.inf  # of the last attempt's first round
+
+    def worth(self, tree: Tree) -> float:
+        """The root's cost, as far as giving way goes. With facets, a root that has gained little promises little."""
+        idle = tree.network.facets and tree.gaps and tree.gaps[0] > IDLE * self.gap
+        return tree.root_cost * (IDLE_PATIENCE if idle else 1)
 
     def learn(self, tree: Tree) -> None:
         network = tree.network.tiled()
-        self.groups = network.groups
+        self.groups, self.gap = network.groups, next(iter(tree.gaps), math.inf)
         if tree.pull is not None and len(network.layers) > 1:
             low, high = map(network.device.array, tree.root)
             self.effort[:] = np.nan  # the ReLUs that this root has settled have to be settled again

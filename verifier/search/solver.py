@@ -163,7 +163,13 @@ class Solver:
             self.run.statistics.nodes += record.opened(step)
         if strategy.rooting is Rooting.FOLD:
             fold = record.fold_step(np.append(root.network.variables, np.arange(*graph.starts[-2:])), graph)
-            (proof.add if strategy.retighten else proof.propose)(fold)
+            if strategy.facets:
+                from verifier.search.faceting import with_facets  # few runs need it
+
+                made = with_facets(self.run, root, self.goals, self.top, strategy)
+                root, fold = replace(root, network=made.network), fold.model_copy(update={"families": made.families})
+                strategy = replace(strategy, patience=0) if made.hopeless else strategy
+            (proof.add if strategy.retighten or fold.families else proof.propose)(fold)
         tree = self.new_tree(root.network, strategy, proof)
         if not strategy.retighten and not root.network.bent:
             tree.scheduler = Scheduler(tree, self.run.options, self.plugins)
@@ -192,9 +198,8 @@ class Solver:
                 self.advance(tree)
                 roots_left = self.run.clock.left() / root_seconds if root_seconds else math.inf
                 effort, forecast = max(tree.nodes - tree.cases, 0), min(tree.stride.forecasts)
-                if tree.frontier and giving_way(
-                    tree.strategy, tree.gaps, effort / tree.root_cost, forecast / tree.root_cost, roots_left
-                ):
+                cost = self.lessons.worth(tree)
+                if tree.frontier and giving_way(tree.strategy, tree.gaps, effort / cost, forecast / cost, roots_left):
                     return False
         finally:
             tree.conclude()

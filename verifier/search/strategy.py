@@ -20,6 +20,7 @@ READABLE_RELUS = 8  # a network with no more, and with few variables, gets a pro
 READABLE_VARIABLES = 40
 FEW_INPUTS = 12  # that can vary, for splitting them to pay
 FEWEST_INPUTS = 3  # likewise, for splitting nothing else
+FACETED_INPUTS = 64  # up to which splits and clipping gain more than facets
 SMALL_DENSE = 4096  # variables of a dense network that is searched as it is
 GROWTH = 4  # roughly, of the root's cost from one attempt to the next
 ROOT_STEPS = 4  # six more gain only 3% of the gap
@@ -56,6 +57,7 @@ class Strategy:
     root_errors: int = 0  # likewise, at the root, where every input has one
     root_steps: int = 0  # of Adam, for each hidden bound at the root
     shave_splits: int = 0  # for each hidden bound at the root, on average
+    facets: bool = False  # whether hard goals may get planes above the ReLUs that are tighter than the chords
     look_ahead: bool = True
     first_steps: int = 40  # for nodes that have no parent to start from
     steps: int = 6  # for the others
@@ -162,11 +164,14 @@ def plan(problem: Problem, options: Options) -> Iterator[Strategy]:
         if small:
             return
     else:
+        facets = options.uses(Technique.FACETS, free > FACETED_INPUTS)
         if free * max(block.size for block in graph.blocks) >= COSTLY_ZONOTOPE:
             yield Strategy(Rooting.INTERVALS, patience=0, first_steps=4)
         if sum(block.activation is Activation.RELU for block in graph.blocks) > 1:
-            yield Strategy(Rooting.FOLD, patience=0.4)
+            yield Strategy(Rooting.FOLD, patience=0.4, facets=facets)
             for splits in shavings[:-1]:
-                yield Strategy(Rooting.FOLD, patience=3 * GROWTH, root_steps=ROOT_STEPS, shave_splits=splits)
-        yield Strategy(Rooting.FOLD, root_steps=ROOT_STEPS, shave_splits=shavings[-1])
+                yield Strategy(
+                    Rooting.FOLD, patience=3 * GROWTH, root_steps=ROOT_STEPS, shave_splits=splits, facets=facets
+                )
+        yield Strategy(Rooting.FOLD, root_steps=ROOT_STEPS, shave_splits=shavings[-1], facets=facets)
     yield Strategy(Rooting.BACKWARD)

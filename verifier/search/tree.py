@@ -24,7 +24,6 @@ from verifier.search.frontier import Domains, Frontier
 from verifier.search.goals import Goal, Goals
 from verifier.search.scheduler import Scheduler
 from verifier.search.strategy import PROBE, Rooting, Strategy
-from verifier.theory.ascent import LEAST_LOGIT
 from verifier.theory.importance import leaning
 from verifier.theory.network import Network
 
@@ -132,13 +131,11 @@ class Tree:
 
     def unstarted(self, ids: np.ndarray, goals: list[Goal], low: np.ndarray, high: np.ndarray, share: float) -> Domains:
         """On the host."""
-        counts = np.array([len(goal.atoms) for goal in goals])
-        logits = np.where(np.arange(self.goals.width) < counts[:, None], 0, LEAST_LOGIT)
-        neurons = self.network.first_parameters(low, high)
+        neurons, logits = self.network.first_parameters(low, high), self.goals.even_logits(goals)
         numbers = np.array([self.goals.number(goal) for goal in goals])
         unknown = np.full(len(ids), np.inf)
         parts = ids, numbers, low, high, neurons, logits, np.full(len(ids), share), ids * 0, unknown, unknown
-        return Domains(*parts).to(Device())
+        return Domains(*parts, np.ones((len(ids), self.network.most_facets))).to(Device())
 
     def replant(self, nodes: Nodes, variables: np.ndarray) -> None:
         """Takes back leaves that the checker did not find closed, with its boxes for these variables."""
@@ -215,8 +212,9 @@ class Tree:
             if scheduler and scheduler.learner:  # its clauses may have closed some of the nodes already
                 raise
             return self.put_back(domains, steps)
-        parts = slices(len(domains), max(self.batch_size // 8, -(-len(domains) // threads)))
-        tasks = [(domains[part], self.reserve(2 * (part.stop - part.start))) for part in parts]
+        size = max(self.batch_size // 8, -(-len(domains) // threads))
+        parts = [alike[part] for alike in self.by_family(domains) for part in slices(len(alike), size)]
+        tasks = [(part, self.reserve(2 * len(part))) for part in parts]
 
         def run(task: tuple[Domains, int]) -> Expansion:
             cuts = scheduler.cuts(task[0]) if scheduler else None
@@ -245,6 +243,14 @@ class Tree:
         if scheduler:
             scheduler.review(domains, [expansion.bounded for expansion in expansions])
         return [expansion.leads for expansion in expansions]
+
+    def by_family(self, domains: Domains) -> list[Domains]:
+        """The sums of one step use one family of facets. The hardest goal's come last, and so go on top."""
+        if not self.network.facets:
+            return [domains]
+        families = (self.network.family(self.goals.table[goal].atoms) for goal in host(domains.goal))
+        numbers = np.array([family.number if family else math.inf for family in families])
+        return [domains[self.network.device.array(numbers == each)] for each in np.unique(numbers)[::-1]]
 
     def note_pull(self, bounded: Bounded) -> None:
         """A node counts by its gap, over the size of its round."""

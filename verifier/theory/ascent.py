@@ -21,6 +21,7 @@ from verifier.theory.network import Network
 SLOPE_RATE = 0.35
 SPLIT_RATE = 0.4  # relative to the coefficients around the split neuron
 ENVELOPE_RATE = 0.15
+PORTION_RATE = 0.2
 MIX_RATE = 0.7
 DECAY = 0.95  # of the rates, in each step
 MOMENTUM = 0.7
@@ -34,6 +35,7 @@ class Parameters(Batched):
     neurons: Array  # an unstable neuron's slope, or a split one's multiplier
     logits: Array  # of the atoms' multipliers
     weights: Array | None = None  # the cuts' multipliers
+    portions: Array = None  # of the ReLUs' negative coefficients, that go to their facets
 
 
 @record
@@ -111,7 +113,7 @@ def ascend(
     best, now, unstable = Parameters(device.copy(start.neurons), device.copy(start.logits)), start, boxes.unstable
     live, mean, mixing = device.arange(len(start.neurons)), start.neurons * 0, start.logits.shape[1] > 1
     goal = objective.goal(network, start.logits)
-    bound = evaluate(network, boxes, goal, now.neurons)
+    bound = evaluate(network, boxes, goal, now.neurons, portions=now.portions)
     highest, enough = bound.value, 1.5 * margin(bound)
     adam, mix_adam = (
         Adam.start(rates(network, boxes, bound, now.neurons) * pace),
@@ -121,11 +123,14 @@ def ascend(
         cut_adam, best = Adam.start(cuts.rate), replace(best, weights=cuts.rate * 0)
         now = replace(now, weights=cuts.rate * 0)
         bound = evaluate(network, boxes, goal, now.neurons, priced(cuts, now.weights, boxes.unstable))
+    if boxes.family:
+        facet_adam = Adam.start(now.portions * 0 + PORTION_RATE * pace)
+        best = replace(best, portions=device.copy(now.portions))
     for step in range(1, steps + 1):
         (going,) = xp.where(~(highest > enough))
         if not len(going):
             break
-        x, z, h = minimiser(network, boxes, bound)
+        x, z, h, descent = minimiser(network, boxes, bound)
         mean[live] += z * (2 * step / (steps * (steps + 1)))
         neurons, logits = moved(network, boxes, bound, z, now.neurons, partial(adam.move, step=step, xp=xp)), now.logits
         if mixing:
@@ -136,7 +141,8 @@ def ascend(
         weights = bound.priced and positive(
             now.weights + cut_adam.move(bound.priced.excess(z, bound.met, bound.shift), step, xp)
         )
-        now, compacting = Parameters(neurons, logits, weights), len(going) < KEEP_GOING * len(live)
+        portions = descent and (now.portions + facet_adam.move(descent.gradient(), step, xp)).clip(0, 1)
+        now, compacting = Parameters(neurons, logits, weights, portions), len(going) < KEEP_GOING * len(live)
         if compacting:
             boxes, objective, now = boxes.select(going), objective.select(going), now.select(going)
             adam, mix_adam, live, highest, enough = (
@@ -148,13 +154,18 @@ def ascend(
             )
             if cuts is not None:
                 cuts, cut_adam = cuts.select(going), cut_adam.select(going)
+            if descent:
+                facet_adam = facet_adam.select(going)
         if compacting or mixing:
             goal = objective.goal(network, now.logits)
-        bound = evaluate(network, boxes, goal, now.neurons, priced(cuts, now.weights, boxes.unstable))
+        bound = evaluate(network, boxes, goal, now.neurons, priced(cuts, now.weights, boxes.unstable), now.portions)
         (better,) = xp.where(bound.value > highest)
         highest[better] = bound.value[better]
         best.neurons[live[better]], best.logits[live[better]] = now.neurons[better], now.logits[better]
         if best.weights is not None and now.weights is not None:
             best.weights[live[better]] = now.weights[better]
+        if descent:
+            best.portions[live[better]] = now.portions[better]
     rounding = xp.round(best.neurons * SLOPE_ONE) / SLOPE_ONE - best.neurons
-    return Parameters(best.neurons + rounding * unstable, best.logits, best.weights), mean
+    portions = boxes.family and xp.round(best.portions * SLOPE_ONE) / SLOPE_ONE
+    return Parameters(best.neurons + rounding * unstable, best.logits, best.weights, portions), mean

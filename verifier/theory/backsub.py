@@ -9,6 +9,7 @@ from checker.arithmetic.arrays import dot, negative, take
 from checker.records import record
 from checker.statement.graph import Array
 from verifier.theory.cuts import shift_for
+from verifier.theory.facets import Leaning
 from verifier.theory.network import Affine, Network, shifted, within
 
 if TYPE_CHECKING:
@@ -54,6 +55,7 @@ def back_substitute(
     goal: Affine,
     node: Array | None = None,
     slack: Array | None = None,
+    leaning: Leaning | None = None,
 ) -> Planes:
     """Goes through as many layers as have a relaxation, or None. Row r of the goal speaks of their row node[r]."""
     device, count, stop = network.device, len(goal.weight), network.spans[len(relaxations)].stop
@@ -66,6 +68,8 @@ def back_substitute(
             c = own if c is None else device.xp.add(c, own, out=c)
         elif c is None:
             c = device.zeros(count, span.stop - span.start)
+        if leaning:
+            c = c + leaning.passed_to(k)
         if k == 0:
             break
         relaxation, y = relaxations[k - 1], multipliers[:, shifted(span, network.inputs)]
@@ -79,6 +83,8 @@ def back_substitute(
         if relaxation is None:
             y[...] = c
             continue
+        if leaning:
+            c = leaning.rest(k, c)
         bent = negative(c)
         constant = constant + dot(bent, take(relaxation.intercept, node))
         bent *= take(relaxation.bend, node)
@@ -88,6 +94,8 @@ def back_substitute(
             bent += shift_for(c, relaxation.slope + relaxation.bend, relaxation.tilt)
         device.xp.add(bent, c * take(relaxation.slope, node), out=y)
     constant = constant + multipliers @ network.bias[: stop - network.inputs]
+    if leaning:
+        constant += leaning.constant()
     if slack is None:
         return Planes(c, constant, met[::-1], lines)
     loss = dot(abs(multipliers), take(slack, node))

@@ -14,6 +14,7 @@ from verifier.device import Device
 from verifier.theory.backsub import Bent, Planes, Relaxation, back_substitute
 from verifier.theory.curves import LINEAR, chords
 from verifier.theory.cuts import Priced, shift_for
+from verifier.theory.facets import Descent, Family, Leaning
 from verifier.theory.network import Affine, Network, shifted
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ class Boxes(Batched):
     envelopes: dict[int, Envelope]  # by layer
     slack: Array | None = None  # of the neurons' rows, in float32
     edge: Array | None = None  # takes the place of 0 in the constraints on a side
+    family: Family | None = None  # of facets, for the nodes' goal
 
     def select(self, index: Array) -> Self:
         return replace(super().select(index), envelopes={k: part.select(index) for k, part in self.envelopes.items()})
@@ -70,11 +72,12 @@ class Objective:
 
     functions: Affine
     columns: Array | None = None  # [bounds, places], padded with the number of functions
+    family: Family | None = None  # of facets, if one suits all the bounds
 
     def select(self, index: Array) -> Objective:
         if self.columns is None:
             return Objective(self.functions.select(index))
-        return Objective(self.functions, self.columns[index])
+        return replace(self, columns=self.columns[index])
 
     def multipliers(self, device: Device, logits: Array) -> Array:
         """[bounds, functions]. Each row adds up to 1."""
@@ -107,9 +110,12 @@ class Bound:
     bend: Array
     priced: Priced | None = None
     shift: Array = None  # of the ReLUs' multipliers, by the cuts
+    leaning: Leaning | None = None
 
 
-def evaluate(network: Network, boxes: Boxes, goal: Affine, neurons: Array, priced: Priced | None = None) -> Bound:
+def evaluate(
+    network: Network, boxes: Boxes, goal: Affine, neurons: Array, priced: Priced | None = None, portions: Array = None
+) -> Bound:
     """`neurons` holds an unstable neuron's slope, a split one's multiplier, or an envelope's parameter."""
     bend = (boxes.chord - neurons) * boxes.unstable
     slope, offset = boxes.chord - bend, neurons * -boxes.side
@@ -122,7 +128,8 @@ def evaluate(network: Network, boxes: Boxes, goal: Affine, neurons: Array, price
         relaxations = [r and replace(r, tilt=priced.tilt[:, s]) for r, s in zip(relaxations, spans, strict=True)]
     bent = {k: Bent(part, neurons[:, spans[k]]) for k, part in boxes.envelopes.items()}
     passing = [bent.get(k, relaxation) for k, relaxation in enumerate(relaxations)]
-    planes = back_substitute(network, passing, goal, slack=boxes.slack)
+    leaning = Leaning(boxes.family, portions, boxes.unstable) if boxes.family else None
+    planes = back_substitute(network, passing, goal, slack=boxes.slack, leaning=leaning)
     met = (
         planes.met[0]
         if len(planes.met) == 1
@@ -134,10 +141,10 @@ def evaluate(network: Network, boxes: Boxes, goal: Affine, neurons: Array, price
     if priced is not None:
         shift = shift_for(met, slope + bend, priced.tilt)
         value += priced.gain(shift)
-    return Bound(value, planes, met, slope, bend, priced, shift)
+    return Bound(value, planes, met, slope, bend, priced, shift, leaning)
 
 
-def minimiser(network: Network, boxes: Boxes, bound: Bound) -> tuple[Array, Array, Array]:
+def minimiser(network: Network, boxes: Boxes, bound: Bound) -> tuple[Array, Array, Array, Descent | None]:
     """The point of the relaxation that attains the bound: the inputs, the neurons' z and their activated values."""
     above = network.device.floats(bound.met < 0)
     slope, lift = bound.slope + bound.bend * above, boxes.intercept * above
@@ -147,14 +154,18 @@ def minimiser(network: Network, boxes: Boxes, bound: Bound) -> tuple[Array, Arra
     x = network.device.floats(bound.planes.on_inputs < 0)
     x *= 2 * boxes.radius
     x += boxes.centre - boxes.radius
+    descent = Descent(bound.leaning, x, bound.met, boxes.chord, boxes.intercept) if bound.leaning else None
 
     def activate(k: int, z: Array) -> Array:
         if k in boxes.envelopes:
             return boxes.envelopes[k].activate(network.device.xp, bound.planes.lines[k], z)
         span = shifted(network.layers[k].span, network.inputs)
-        return z * slope[:, span] + lift[:, span]
+        h = z * slope[:, span] + lift[:, span]
+        if descent:
+            descent.lower(k + 1, z, h)
+        return h
 
-    return x, *network.sweep(x, activate)
+    return x, *network.sweep(x, activate), descent
 
 
 def tangents(network: Network, boxes: Boxes, bound: Bound, rows: Array) -> tuple[np.ndarray, np.ndarray] | None:

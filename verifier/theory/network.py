@@ -13,6 +13,7 @@ from checker.records import record
 from checker.statement.graph import Activation, Array
 from verifier.device import Device
 from verifier.theory.curves import activate
+from verifier.theory.facets import Family
 from verifier.theory.floats import FloatGraph
 from verifier.theory.tiles import column_groups
 
@@ -58,6 +59,7 @@ class Network:
     roughness: float = 0.0  # of the checker's copy of the rows, relative to the neurons' widths
     groups: list[np.ndarray] | None = None  # of inputs that the same neurons read, where most weights on them are 0
     rounded: FloatGraph | None = None  # in float32, if the layers are its blocks: each node then has its own slack
+    facets: tuple[Family, ...] = ()
 
     @property
     def size(self) -> int:
@@ -93,6 +95,16 @@ class Network:
     def prepare(self) -> None:
         """Builds the cached matrices once, before several threads need them."""
         _ = self.readers, self.tiles, self.bias
+        for family in self.facets:
+            family.prepare()
+
+    def family(self, atoms: tuple[int, ...]) -> Family | None:
+        """The facets for a goal."""
+        return next((family for family in self.facets if family.aim.issubset(atoms)), None)
+
+    @property
+    def most_facets(self) -> int:
+        return max((len(family.bias) for family in self.facets), default=0)
 
     def weight_count(self) -> int:
         return sum(math.prod(layer.rows.weight.shape) for layer in self.layers)
@@ -190,7 +202,8 @@ class Network:
 
         layers = tuple(replace(layer, rows=moved(layer.rows)) for layer in self.layers)
         rounded = self.rounded and FloatGraph(self.rounded.graph, device)
-        return replace(self, device=device, layers=layers, outputs=moved(self.outputs), rounded=rounded)
+        facets = tuple(family.to(device) for family in self.facets)
+        return replace(self, device=device, layers=layers, outputs=moved(self.outputs), rounded=rounded, facets=facets)
 
 
 def two_sided(device: Device, rows: Affine) -> Affine:
