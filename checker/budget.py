@@ -19,7 +19,8 @@ FRAMED = 128  # variable at a node that a step works on
 COPIED = 48  # variable of a new node, and multiplier of an atom or a cut
 GENERATED = 8  # generator and variable of a block that has yet to be read
 FOLDED = 24  # weight of a fold
-FACETED = 8  # weight of a fold, and family of facets
+FACETED = 8  # family of facets, and weight of a fold or one of three numbers of its row
+PORTION = 2  # variable after the inputs, and sum with portions
 DIGIT = 4  # variable and digit of a written number
 OBJECT = 256  # node, lemma or array, apart from its entries
 
@@ -54,8 +55,10 @@ def kept_bytes(theory: Theory, open: OpenNodes) -> int:
     arrays = [end for batch in batches for box in batch.boxes for end in box]
     arrays += [part for lemma in lemmas for part in (lemma.variables, lemma.upper, lemma.points)]
     if theory.packed is not theory.whole:
-        facets = [planes.rows for family in theory.packed.facets for planes in family.values()]
-        arrays += [weights.high.ints for rows in (*theory.packed.blocks[1:], *facets) for weights in rows.weights]
+        facets = [planes for family in theory.packed.facets for planes in family.values()]
+        blocks = [*theory.packed.blocks[1:], *(planes.rows for planes in facets)]
+        arrays += [weights.high.ints for rows in blocks for weights in rows.weights]
+        arrays += [part for each in facets for part in (each.columns, each.rows.bias.ints, each.rows.slack.ints)]
     sizes = {id(array): array.nbytes for array in arrays}
     return sum(sizes.values()) + OBJECT * (len(arrays) + sum(len(batch.ids) for batch in batches))
 
@@ -93,12 +96,14 @@ def step_bytes(allowance: Allowance, problem: Problem, widths: np.ndarray, step:
                 cuts = len(indices(refute.cuts.lemmas)) if refute.cuts else 0
                 total += COPIED * max(nodes, len(indices(refute.nodes))) * (2 + len(indices(refute.atoms)) + cuts)
                 total += copies(cuts, widths[1:].sum() // 3)  # two floats for each phase
+                total += PORTION * len(indices(refute.nodes)) * int(widths[1:].sum()) if refute.portions else 0
     return total
 
 
 def fold_bytes(kept: np.ndarray, families: int) -> int:
     """`kept` counts the variables of each block. A family may have as many weights as the fold."""
-    return (FOLDED + FACETED * families) * int(kept[1:] @ kept.cumsum()[:-1]) + families * OBJECT * len(kept) ** 2
+    weights = int(kept[1:] @ kept.cumsum()[:-1])
+    return FOLDED * weights + families * (FACETED * (weights + 3 * int(kept[1:].sum())) + OBJECT * len(kept) ** 2)
 
 
 def most_held(graph: Graph, widths: np.ndarray, sizes: np.ndarray) -> int:

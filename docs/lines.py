@@ -19,6 +19,7 @@ GROUPS = {
     },
     "Only where a proof uses them": {
         "folds": ["rules/fold.py", "maps/tiled.py"],
+        "facets": ["rules/facets.py"],
         "affine forms": ["rules/forms.py"],
         "lemmas and cuts": ["rules/lemma.py", "rules/cuts.py"],
         "curves and products": ["curves/"],

@@ -66,6 +66,15 @@ def fold(node, keep=None):
     return {"rule": "fold", "node": node} | ({} if keep is None else {"keep": pack(keep)})
 
 
+def facets(variables, sources, weights):
+    """An entry of a family's blocks."""
+    return {"variables": pack(variables), "sources": pack(sources), "weights": pack(weights, "<f4")}
+
+
+def portions(values, family=0):
+    return {"family": family, "values": pack(values, "u1")}
+
+
 def shave(node, *bounds):
     """Each bound is a variable, "lower" or "upper", a point and a child."""
     return {"rule": "shave", "node": node, **packed_bounds(bounds), "children": pack([bound[3] for bound in bounds])}

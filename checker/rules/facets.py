@@ -40,12 +40,13 @@ def family(system: System, step: Family, node: Nodes, workers: Workers) -> dict[
 def planes(system: System, block: int, columns: np.ndarray, step: Facets, node: Nodes, workers: Workers) -> Planes:
     arithmetic, own = system.arithmetic, system.blocks[block]
     sources = unpack_indices(step.sources, ANY_INDEX, distinct=True)
+    located = system.locate(sources, "facets")  # first, so that the weights are no more than the budget has counted
+    if max(located, default=0) >= block:
+        raise Rejected("facets", "a source is not in an earlier block")
     floats, weights = unpack(step.weights, "<f4", (len(columns), len(sources))), []
     order = np.full(len(system.variables[block]), len(columns))  # the other ReLUs get the last row, which is 0
     order[columns] = np.arange(len(columns))
-    for source, (places, named) in system.locate(sources, "facets").items():
-        if source >= block:
-            raise Rejected("facets", "a source is not in an earlier block")
+    for source, (places, named) in located.items():
         matrix = np.zeros((len(columns) + 1, len(system.variables[source])))
         matrix[:-1, named] = floats[:, places]
         if matrix.any():  # any weights will do, so the rounded ones are the planes' own

@@ -33,4 +33,5 @@ def test_the_limits_are_those_of_the_code():
         f"{limits.PACKING} times the file",
     ]
     cells += [f"| {size} |" for size in (budget.FRAMED, budget.COPIED, budget.GENERATED, budget.FOLDED, budget.DIGIT)]
+    cells += [f"| {size} |" for size in (budget.FACETED, budget.PORTION)]
     assert [cell for cell in cells if cell not in page("audit.md")] == []
