@@ -16,7 +16,7 @@ from onnx.reference import ReferenceEvaluator
 
 from checker import selftest
 from checker.format.steps import Forget, NodeStep
-from checker.rules import cuts, forms, lemma, packed, splits, written
+from checker.rules import cuts, facets, forms, lemma, packed, splits, written
 from checker.tree.lemmas import Lemmas
 from checker.tree.nodes import Nodes
 from checker.tree.theory import Remainder, Theory
@@ -95,6 +95,7 @@ BROKEN = {
     "lemma": (Lemmas, "covers_all", lambda *_: True),
     "clause": wrapped(lemma, "usable", lambda usable: usable | True),
     "cuts": wrapped(cuts.CutCosts, "terms", lambda terms: [*terms, *terms[1:]]),
+    "facets": wrapped(facets, "planes", lambda own: replace(own, rows=replace(own.rows, bias=own.rows.bias.halved()))),
     "a matrix product": (selftest, "placer", lambda _: lambda array: np.float32(array) if len(array) > 256 else array),
 }
 

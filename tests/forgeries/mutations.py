@@ -85,6 +85,7 @@ def rearrangements(noun, where):
 
 def dropped_option(certificate, rng):
     optional = "slopes", "tangents", "offsets", "cuts", "split", "stay", "refute", "generators", "keep", "rows", "cases"
+    optional += "families", "portions"
     if found := [p for p in places(certificate["steps"], STEPS) if p.name in optional and isinstance(p.key, str)]:
         place = rng.choice(found)
         del place.container[place.key]

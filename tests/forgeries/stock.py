@@ -14,11 +14,13 @@ from tests.certificates import (
     cases,
     clause,
     cuts,
+    facets,
     fold,
     forget,
     lemma,
     offsets,
     pack,
+    portions,
     refute,
     shave,
     slopes,
@@ -64,6 +66,7 @@ def dense(net, x, weights, bias):
 # before the first ReLU has a phase. The variables are a, b, the three ReLUs and y.
 FIRST, TWIN, STABLE, Y = 2, 3, 4, 5
 TILTED = relus([([[1, 0], [1, 0], [1, 1]], [0, 0, 3]), ([[1, -1, 0.25]], [0])])
+HINGE = relus([([[1, 1]], [0]), ([[1]], [0])])
 ALWAYS = ">=", "Y_0", -9  # an atom whose negative would refute any node
 TIE = Problem((TILTED,), SQUARE, ("and", EXCEEDS, ALWAYS), 1.25, (1, 1))
 NEAR = replace(TIE, violation=("and", REACHES, ALWAYS), threshold=1.25 + HAIR)
@@ -130,6 +133,13 @@ ON_RELUS = {
         {"point": ["1", "-1"]},
     ),
     "fold": Original(NEAR, [fold(0, [0, Y]), fold(0), fold(0, [0, 1, FIRST, TWIN, Y]), BY_PHASE, off(1), on(2)]),
+    "facets": Original(  # relu(a + b) <= a + 1
+        Problem((HINGE,), SQUARE, (">=", ("-", "Y_0", "X_0"), "t"), 1 + HAIR, (1, 1)),
+        [
+            fold(0, range(4)) | {"families": [{"aim": [0], "blocks": [facets([2], [0, 1], [-1, 0])]}]},
+            batch([0], refute=sums(portions=portions([128]))),
+        ],
+    ),
     "shave": Original(
         NEAR,
         [

@@ -128,6 +128,7 @@ SEARCHES = {
     "clauses": Search(
         2, lambda random: chain(random, 13, 20), 0.6, 0.7407, {"enable": ["multi-tree", "strengthening"]}
     ),
+    "facets": Search(1, lambda random: chain(random, 13, 24), 0.6, 0.921, {"enable": ["facets"]}),
     "cuts": Search(2, lambda random: chain(random, 13, 40), 0.5, 1.9692, LEARNING),
     "more cuts": Search(8, lambda random: chain(random, 13, 40), 0.5, 0.5033, LEARNING),
 }

@@ -4,7 +4,7 @@ import base64
 import zlib
 from collections import defaultdict
 
-from tests.reference.exact import ZERO, Matrix, Vector, down, floats, nearest, up, zeros
+from tests.reference.exact import ZERO, Matrix, Vector, down, floats, nearest, power, up, zeros
 from tests.reference.forms import Forms, narrow_by_forms
 from tests.reference.limbs import FINE, MULTIPLIER, WIDE, Frame, Rows, added, light, unit
 from tests.reference.network import Block
@@ -142,7 +142,19 @@ class Bounds:
         """The parts of the least value of y * sum(high * dh) for the head's weights, and the visits."""
         frames = self.frames[place]
         visits = list(walk(self.system, frames, self.alive, head, y, advice))
-        return [part for visit in visits for part in parts(frames[visit.block], visit.c, visit.y)], visits
+        return [part for v in visits for part in (*parts(frames[v.block], v.c, v.y), *v.constants)], visits
+
+    def _with_portions(self, portions, families, places, advice):
+        require(portions["family"] < len(families), "there is no such family")
+        family = families[portions["family"]]
+        facets = [v for named, _ in family.values() for v in named]
+        values = unpacked(portions["values"], "uint8", len(facets) * len(places))
+        require(max(values, default=0) <= 128, "a portion is above 1")
+        for number, (place, one) in enumerate(zip(places, advice, strict=True)):
+            own = dict(zip(facets, values[number :: len(places)], strict=True))
+            for block, (_, rows) in family.items():
+                (least,) = light(rows.centre(self.frames[place])[:1])
+                one.facets[block] = rows, least, Vector([own.get(v, 0) for v in rows.variables], power(-7))
 
     def _tighten(self, entry, rows, centres):
         variables = unpacked(entry["variables"])
@@ -161,12 +173,14 @@ class Bounds:
         for node, *bound in found:
             node.narrow(*bound)
 
-    def refute(self, entry, atoms, cuts):
+    def refute(self, entry, atoms, cuts, families):
         """Each sum's node, its atoms' multipliers, and its least value."""
         places = indices(entry["nodes"], len(self.nodes))
         multipliers = table(entry["multipliers"], len(places), len(atoms))
-        head = atom_rows(self.system, atoms)
-        for place, weights, advice, cut in zip(places, multipliers, self._advice(entry, places), cuts, strict=True):
+        head, advised = atom_rows(self.system, atoms), self._advice(entry, places)
+        if entry.get("portions"):
+            self._with_portions(entry["portions"], families, places, advised)
+        for place, weights, advice, cut in zip(places, multipliers, advised, cuts, strict=True):
             frames, y = self.frames[place], as_multipliers(weights)
             found, visits = self._sum(place, head, y, advice)
             if atoms:

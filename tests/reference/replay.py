@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 from tests.reference.exact import ZERO, Q, Vector, down, nearest, up, zeros
+from tests.reference.facets import family
 from tests.reference.fold import fold
 from tests.reference.formula import Formula
 from tests.reference.limbs import HALF, Rows
@@ -95,7 +96,7 @@ def exact_intervals(blocks, root):
 class Replay:
     def __init__(self, blocks, formula, claim):
         self.blocks, self.formula, self.claim = blocks, formula, claim
-        self.lemmas, self.leaves = {}, []
+        self.lemmas, self.leaves, self.families = {}, [], []
         try:
             self.system = self.unfolded = [Rows.of(block) for block in blocks]
             root = self.root()
@@ -238,7 +239,7 @@ class Replay:
         bounds, refuted = Bounds(self.system, nodes, step), []
         if entry := step.get("refute"):
             named = distinct(unpacked(entry["atoms"]))
-            sums = bounds.refute(entry, [self.atom(number) for number in named], self.cuts(entry, nodes))
+            sums = bounds.refute(entry, [self.atom(number) for number in named], self.cuts(entry, nodes), self.families)
             for node, multipliers, least in sums:
                 for number, multiplier in zip(named, multipliers, strict=True):
                     self.use(node, number, multiplier)
@@ -288,6 +289,8 @@ class Replay:
         self.system = self.unfolded
         if keep is not None:
             self.system = fold(self.unfolded, node, distinct(indices(keep, len(node.lower))))
+        require(keep is not None or not step.get("families"), "there are facets, but no keep")
+        self.families = [family(self.system, node, each["blocks"]) for each in step.get("families", [])]
 
     def _lemma(self, step):
         node, cases, numbers = self.node(step["node"]), step.get("cases", []), unpacked(step["lemmas"])

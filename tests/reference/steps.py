@@ -104,12 +104,27 @@ class RandomSteps:
         if self.replay.lemmas and self.chance():
             lemmas = self.some(list(self.replay.lemmas))
             entry["cuts"] = {"lemmas": pack(lemmas), "multipliers": pack(self.sparse(len(places), len(lemmas)), "<f4")}
+        if families := self.replay.families:
+            number = int(self.random.integers(len(families)))
+            shape = sum(len(named) for named, _ in families[number].values()), len(places)
+            values = self.random.integers(-32, 160, shape).clip(0, 128)
+            entry["portions"] = {"family": number, "values": pack(values, "u1")}
         return entry | self.advice(len(places))
 
     def fold(self):
         first, *hidden, last = (block.variables for block in self.replay.blocks)
         keep = [*first, *self.some([v for block in hidden for v in block]), hidden[0][0], *last]
-        return {"rule": "fold", "node": 0, "keep": pack(self.random.permutation(sorted(set(keep))))}
+        step = {"rule": "fold", "node": 0, "keep": pack(self.random.permutation(sorted(set(keep))))}
+        return step | {"families": [{"blocks": list(self.facets(set(keep)))} for _ in range(self.random.integers(3))]}
+
+    def facets(self, keep):
+        for block in self.replay.blocks:
+            if block.relu and (kept := sorted(keep.intersection(block.variables))):
+                earlier = sorted(v for v in keep if v < block.variables[0])
+                variables, sources = (self.random.permutation(self.some(each)) for each in (kept, earlier))
+                shape = len(variables), len(sources)
+                weights = self.sparse(*shape) * self.random.choice([-1, 1], shape)
+                yield {"variables": pack(variables), "sources": pack(sources), "weights": pack(weights, "<f4")}
 
     def lemma(self):
         phases = [self.some(self.variables(relu=True), 3) for _ in range(4)]

@@ -29,6 +29,7 @@ class Advice:
     slopes: dict = field(default_factory=dict)
     offsets: dict = field(default_factory=dict)
     stop: int = 0
+    facets: dict = field(default_factory=dict)  # by block: the planes' rows, their constants, and the portions
 
 
 @dataclass
@@ -36,6 +37,7 @@ class Visit:
     block: int
     c: Vector
     y: Vector
+    constants: tuple = ()  # the part of the block's facets, if it has any
 
 
 def coefficients(terms, offsets):
@@ -73,10 +75,17 @@ def walk(system, frames, alive, head, y, advice, kept=()):
         if block <= advice.stop and not offsets:
             yield Visit(block, c, zeros(len(c)))
             continue
+        constants = ()
+        if block in advice.facets:
+            planes, least, portions = advice.facets[block]
+            m = ((-c).relu() * portions).rounded(c.unit, nearest)
+            c, constants = c + m, ((m * least).total(),)
+            for w in planes.weights:
+                terms[w.source].append(w.high.backward(m))
         y = follow(frames[block], c, advice.slopes.get(block))
         y = y + offsets if offsets else y
         y = y * Vector([v not in kept for v in rows.variables]) if kept else y
-        yield Visit(block, c, y)
+        yield Visit(block, c, y, constants)
         for w in rows.weights:
             terms[w.source].append(w.high.backward(y))
 

@@ -72,7 +72,7 @@ def test_certificates_of_the_search(tmp_path, name):
 def test_those_hold_every_rule_that_the_search_writes_for_small_networks():
     rules = {"cases", "split", "refute", "batch", "fold", "shave", "lemma", "clause", "forget"}
     rules |= {f"batch.{key}" for key in ("intervals", "slopes", "tighten", "refute", "split", "stay")}
-    rules |= {f"refute.{key}" for key in ("slopes", "offsets", "clip", "cuts")} | {"tighten.slopes"}
+    rules |= {f"refute.{key}" for key in ("slopes", "offsets", "clip", "cuts", "portions")} | {"tighten.slopes"}
     assert rules - features([step for name in SEARCHES for step in proof(name)]) == set()
 
 
@@ -89,7 +89,7 @@ def agree_at_the_flip(folder, steps, pose, accepted, rejected):
         assert verdict(write(folder, steps)) == word
 
 
-@pytest.mark.parametrize("name", ["written", "dense", "convolutional", "probing"])
+@pytest.mark.parametrize("name", ["written", "dense", "convolutional", "probing", "facets"])
 def test_both_flip_at_the_same_threshold(tmp_path, name):
     (instance, threshold), scale = posed(tmp_path, name), 10**11
     ends = round(threshold * scale), round((threshold - 0.25) * scale)
@@ -163,7 +163,7 @@ def random_walk(folder, seed):
 def test_random_advice_gives_the_same_boxes(tmp_path):
     found = features([step for seed in range(16) for step in random_walk(tmp_path, seed)])
     assert {"tighten", "batch.generators", "batch.precise", "refute.cuts", "fold"} <= found
-    assert {"tighten.offsets", "tighten.stop"} <= found
+    assert {"tighten.offsets", "tighten.stop", "refute.portions"} <= found
 
 
 def test_the_comparisons_notice_one_bit_and_one_node(tmp_path):

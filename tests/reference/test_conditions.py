@@ -64,6 +64,19 @@ def fold(*keep):
     return {"rule": "fold", "node": 0, "keep": pack(keep)}
 
 
+def faceted(*entries, keep=range(10)):
+    """Each entry is some variables and their sources."""
+    blocks = [
+        {"variables": pack(own), "sources": pack(sources), "weights": pack([1] * len(own) * len(sources), "<f4")}
+        for own, sources in entries
+    ]
+    return fold(*keep) | {"families": [{"blocks": blocks}]}
+
+
+def leaning(*values, family=0):
+    return refute(0, portions={"family": family, "values": pack(values, "u1")})
+
+
 def written(node, **fields):
     return {"rule": "refute", "node": node} | fields
 
@@ -84,6 +97,8 @@ ACCEPTED = {
     "one disjunction twice": [cases(0, 1, 2), cases(1, 3, 4), refute(2, 3, 4)],
     "a lemma that is left open": [lemma([1]), refute(0)],
     "a fold that drops the inputs": [fold(8, 9), refute(0)],
+    "facets in any order, or without sources": [faceted(([3, 2], []), ([5], [4, 0])), leaning(0, 128, 7)],
+    "an empty family": [faceted(), leaning()],
     "a tighten without sums": [tighten([5], sides=NO_SIDES)],
     "a failed sum past float64": [written(0, rows={"t2": [str(HUGE), str(-HUGE), "0"]}), refute(0)],
     "a written step at a dropped variable's empty box": [*FOLDED_EMPTY, written(0)],
@@ -121,6 +136,15 @@ REJECTED = {
         *(lemma([6]) | {"node": 1}, refute(6), clause([5], [6]), clause([1], [5])),
     ],
     "a fold in a lemma's tree": [lemma([1]), refute(0), fold(0, 1, 8, 9) | {"node": 1}],
+    "facets without keep": [faceted() | {"keep": None}, refute(0)],
+    "facets without variables": [faceted(([], [0])), refute(0)],
+    "a facet of no ReLU": [faceted(([8], [0])), refute(0)],
+    "facets of one block twice": [faceted(([2], []), ([3], [])), refute(0)],
+    "a source in the facet's block": [faceted(([3], [2])), refute(0)],
+    "a dropped source": [faceted(([2], [0]), keep=range(1, 10)), refute(0)],
+    "a portion above 1": [faceted(([2], [0])), leaning(129)],
+    "portions of no family": [faceted(([2], [0])), leaning(1, family=1)],
+    "portions after another fold": [faceted(([2], [0])), fold(*range(10)), leaning(1)],
     "a cut of no lemma": [cut(7)],
     "a cut that is no phase": [lemma([1], [2], point=0.5), cut(1)],
     "a lemma forgotten twice": [lemma([1]), {"rule": "forget", "lemmas": pack([1, 1])}, refute(0)],

@@ -154,6 +154,9 @@ def assert_in_step(instance, make_steps, least_values):
         assert least_values[1] == least_values[0]
         for own, other in zip(ours.theory.packed.blocks[1:], theirs.system[1:], strict=True):
             assert_same([own.bias, own.slack], [other.bias, other.slack])
+        for own, other in zip(ours.theory.packed.facets, theirs.families, strict=True):
+            for block, (_, rows) in other.items():
+                assert_same([own[block].rows.bias, own[block].rows.slack], [rows.bias, rows.slack])
         assert ours.open.places.keys() == theirs.open.keys()
         for number, node in theirs.open.items():
             own = ours.theory.unfolded(ours.open.peek([number]))
