@@ -67,7 +67,7 @@ def with_facets(run: Run, root: Root, goals: Goals, top: Goal, strategy: Strateg
     room = affordable(network, run.subject.allowance)
     if not room or not (targets := hard_goals(network, low, high, goals, top)[:room]):
         return Faceted(root.network, [])
-    generators = Generators(network, low, high)
+    generators = Generators(network, low, high, run.workers)
     hardest, gap = separated(generators, targets[0])
     hopeless = gap > HOPELESS and not strategy.shave_splits and strategy.patience < math.inf
     if hopeless or targets[0].gap - gap < LEAST_GAIN:

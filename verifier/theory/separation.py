@@ -31,7 +31,8 @@ class Hulls:
         self.neurons, self.centre = neurons, generators.centre[neurons]
         self.tilts = Bands.of(generators.matrix[neurons], BAND)  # the facets' weights less G / 2, once they are turned
         self.sizes, self.signs = self.tilts.mapped(abs), self.tilts.mapped(np.sign)
-        self.radius, self.level = generators.radius[neurons], generators.chord[neurons] - 0.5
+        self.radius = self.sizes.apply(np.ones(generators.network.size, np.float32))
+        self.level = generators.chord[neurons] - 0.5
 
     def turn(self, order: np.ndarray, level: np.ndarray) -> np.ndarray:
         """Sets the facets. Returns half of how much higher each has to lie for the active phase than for the other."""
