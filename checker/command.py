@@ -22,6 +22,8 @@ from checker.version import VERSION
 
 Command = Callable[[list[str]], int]
 
+# glibc's M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX, so that each round's arrays take the last one's pages.
+HEAP = {-1: 1 << 29, -3: 1 << 28, -8: 1}
 LAUNCHED: ContextVar[str | None] = ContextVar("launched", default=None)  # the command that has the whole process
 
 
@@ -146,6 +148,8 @@ def launch(name: str, command: Command) -> NoReturn:
         if os.name == "posix":  # only a library calls C's exit(), as OpenBLAS does with 1 when it gets no memory
             libc = ctypes.CDLL(None)
             libc.__cxa_atexit(libc._exit, ctypes.c_void_p(Exit.INTERNAL_ERROR), None)
+            for option in HEAP.items() if hasattr(libc, "mallopt") else ():
+                libc.mallopt(*option)
         LAUNCHED.set(name)
         code = execute(name, command, sys.argv[1:])
     except KeyboardInterrupt:
