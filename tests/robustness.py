@@ -68,6 +68,16 @@ def shallow_files(folder, radius):
     return write(folder, net, rng.normal(size=16), radius)
 
 
+def faceted_files(folder, radius=0.17):
+    """So many inputs that a ReLU's hull lies well below its chord."""
+    rng, net = np.random.default_rng(1), Net()
+    x = net.input(1, 100)
+    for shape in (120, 100), (40, 120):
+        x = net.op("Relu", net.op("Gemm", x, *layer(rng, *shape), transB=1))
+    net.op("Gemm", x, layer(rng, 4, 40)[0], np.float32([7, 0, 0, 0]), transB=1)
+    return write(folder, net, rng.normal(size=100), radius)
+
+
 def proved(files, **options):
     """The certificate's path, and the result."""
     path = files[0].with_name("cert.json")

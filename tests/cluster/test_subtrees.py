@@ -12,7 +12,7 @@ from checker.check import check_proof
 from checker.format.steps import unpack
 from checker.report import Outcome
 from tests.cluster.conftest import joining, spoil, tasks, until, warnings
-from tests.robustness import deep_files, few_inputs_files, shallow_files
+from tests.robustness import deep_files, faceted_files, few_inputs_files, shallow_files
 from verifier import Options, Verdict, verify
 from verifier.attack.pgd import Attack
 from verifier.clock import Timeout
@@ -41,6 +41,11 @@ def proves(files, options, **keywords):
 def test_relu_splits(cluster, files, caplog, options):
     statistics = proves(files, joining(cluster, **options))
     assert tasks(caplog, "subtree") > 4 and not warnings(caplog) and statistics.returned_leaves == 0
+
+
+def test_facets(cluster, folder, caplog):
+    assert proves(faceted_files(folder, 0.19), joining(cluster)).returned_leaves == 0
+    assert tasks(caplog, "subtree") > 1 and not warnings(caplog)
 
 
 def test_small_lots_that_wait_in_a_file(cluster, folder, monkeypatch):

@@ -7,7 +7,7 @@ from checker.format.steps import Batch
 from checker.limits import MEMORY, Allowance
 from checker.statement.problem import read_problem
 from tests.models import Net
-from tests.robustness import deep_files, few_inputs_files, layer, proved, shallow_files, write
+from tests.robustness import deep_files, faceted_files, few_inputs_files, layer, proved, shallow_files, write
 from verifier.proof import cutter, pieces
 from verifier.proof.record import pack
 from verifier.search import solver
@@ -35,6 +35,7 @@ def fields(value):
         (lambda folder: shallow_files(folder, 0.6), ("cuts",), 0, 150_000, {"cuts", "offsets"}),
         (lambda folder: shallow_files(folder, 0.6), ("learning",), 0, 40_000, {"clause"}),
         (lambda folder: deep_files(folder, 0.17), (), 6, 40_000, {"shave"}),
+        (faceted_files, (), 0, 400_000, {"portions"}),
         (lambda folder: curved_files(folder, 3, 0.6), (), 0, 12_000, {"generators", "tangents"}),
     ],
 )

@@ -35,6 +35,7 @@ COVER = 0.97  # the share of the chords' cost whose ReLUs get facets
 KEPT_BITS = np.uint32(0xFFFFF000)  # of a weight: the others would only fill the certificate
 # Of gaps:
 HARD = 2  # from which a family costs less than the splits that it saves
+FIRST_HARD = 3  # likewise for the first, which brings the checker's fold with it
 HOPELESS = 5  # from which, even with facets, a tree costs more than the next root
 LEAST_GAIN = 0.5
 TO_SPARE = 0.1  # for a bound to stay above 0 once its facets are rounded
@@ -65,7 +66,8 @@ def with_facets(run: Run, root: Root, goals: Goals, top: Goal, strategy: Strateg
     device, low, high = root.network.device, host(root.low), host(root.high)
     network = root.network if device.xp is np else root.network.to(Device())
     room = affordable(network, run.subject.allowance)
-    if not room or not (targets := hard_goals(network, low, high, goals, top)[:room]):
+    targets = hard_goals(network, low, high, goals, top)[:room] if room else []
+    if not targets or targets[0].gap < FIRST_HARD:
         return Faceted(root.network, [])
     generators = Generators(network, low, high, run.workers)
     hardest, gap = separated(generators, targets[0])
