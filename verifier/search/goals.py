@@ -109,7 +109,7 @@ class Goals:
         bias = device.array(on_y) @ outputs.bias + device.array(constant)
         if outputs.slack is not None:
             bias -= device.array(abs(on_y)) @ outputs.slack
-        family, *others = {network.family(self.table[number].atoms) for number in np.unique(numbers)}
+        family, *others = {network.family(self.table[number].atoms) for number in set(numbers.tolist())}
         return atoms, Objective(Affine(sources, weight, bias), device.array(columns), None if others else family)
 
     def most_violated(self, goal: Goal, x: np.ndarray, y: np.ndarray) -> int:
