@@ -11,7 +11,16 @@ from checker.errors import InputError
 from checker.format.steps import unpack
 from tests.models import Net
 from tests.retraining import ONE_THREAD, move_weights, proved_again, split_files
-from tests.robustness import convolutional_files, deep_files, few_inputs_files, layer, proved, shallow_files, write
+from tests.robustness import (
+    convolutional_files,
+    deep_files,
+    faceted_files,
+    few_inputs_files,
+    layer,
+    proved,
+    shallow_files,
+    write,
+)
 from verifier import Options, Verdict, verify
 from verifier.attack.pgd import Attack
 from verifier.device import Device
@@ -35,6 +44,7 @@ SEARCHES = {
     "probes": (shallow_files, 0.64, "real"),
     "tiles": (convolutional_files, 0.0142, "real"),
     "no fold": (convolutional_files, 0.0134, "real"),
+    "facets": (faceted_files, 0.17, "real"),
     "curves": (curved_files, 0.38, "real"),
     "input splits in float32": (split_files, 0.19, "float32"),
     "shaving in float32": (deep_files, 0.2, "float32"),
@@ -51,8 +61,9 @@ def counts(result):
 def test_a_proof_follows_the_weights(search, tmp_path):
     """Each run reuses the last one's certificate in its place, with the leaves that failed in it."""
     make, radius, semantics = SEARCHES[search]
-    files, options = make(tmp_path, radius), replace(ONE_THREAD, semantics=semantics)
-    path, fresh = proved(files, threads=1, semantics=semantics)
+    settings = {"semantics": semantics, "disable": [] if search == "facets" else ["facets"]}
+    files, options = make(tmp_path, radius), replace(ONE_THREAD, **settings)
+    path, fresh = proved(files, threads=1, **settings)
     move_weights(files[0], 1e-5)
     assert proved_again(files, path, options).statistics.nodes <= fresh.statistics.nodes / 10
     for seed in 1, 2:

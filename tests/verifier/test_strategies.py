@@ -10,7 +10,7 @@ from checker.check import check_proof
 from checker.report import Outcome
 from checker.rules import splits
 from tests.certificates import TWINS, instance, y
-from tests.robustness import convolutional_files, deep_files, few_inputs_files, proved, residual_files
+from tests.robustness import convolutional_files, deep_files, faceted_files, few_inputs_files, proved, residual_files
 from tests.searches import rules
 from verifier import Options, Verdict, verify
 from verifier.device import Device
@@ -166,7 +166,8 @@ def test_a_network_too_large_to_fold_is_still_proved(tmp_path, monkeypatch):
     }
 
 
-def test_leaves_that_the_checker_rejects_are_searched_again(tmp_path, monkeypatch):
+@pytest.mark.parametrize("files, disable", [(convolutional_files, ["facets"]), (faceted_files, [])])
+def test_leaves_that_the_checker_rejects_are_searched_again(files, disable, tmp_path, monkeypatch):
     """A search that closes leaves too early costs time, and nothing else."""
     real = bounding.bound_nodes
 
@@ -177,7 +178,7 @@ def test_leaves_that_the_checker_rejects_are_searched_again(tmp_path, monkeypatc
         return bounded
 
     monkeypatch.setattr("verifier.search.expand.bound_nodes", careless)
-    path, result = proved(convolutional_files(tmp_path))
+    path, result = proved(files(tmp_path), disable=disable)
     assert result.statistics.returned_leaves > 0
     accepted(path)
 
@@ -197,16 +198,16 @@ def test_a_search_that_closes_everything_never_gives_a_wrong_unsat(tmp_path, mon
     assert result.statistics.returned_leaves > 0
 
 
-@pytest.mark.parametrize("files", [convolutional_files, deep_files, few_inputs_files])
+@pytest.mark.parametrize("files", [convolutional_files, faceted_files, deep_files, few_inputs_files])
 def test_the_frontier_moves_to_torch_in_mid_search(files, tmp_path, monkeypatch):
     torch, moved = pytest.importorskip("torch"), []
     monkeypatch.setattr(solver, "GPU_AFTER", 0)
     monkeypatch.setattr(solver, "cuda_if_present", lambda: moved.append(True) or Device(torch, "cpu"))
-    accepted(proved(files(tmp_path))[0])
+    accepted(proved(files(tmp_path), disable=["facets"] * (files is convolutional_files))[0])
     assert moved == [True]
 
 
 def test_packed_leaves_are_small(tmp_path):
-    path, result = proved(convolutional_files(tmp_path, 0.0144))
+    path, result = proved(convolutional_files(tmp_path, 0.0144), disable=["facets"])
     assert result.statistics.leaves > 500
     assert len(gzip.compress(path.read_bytes())) < 200 * result.statistics.leaves
