@@ -166,15 +166,15 @@ def test_a_network_too_large_to_fold_is_still_proved(tmp_path, monkeypatch):
     }
 
 
-@pytest.mark.parametrize("files, disable", [(convolutional_files, ["facets"]), (faceted_files, [])])
-def test_leaves_that_the_checker_rejects_are_searched_again(files, disable, tmp_path, monkeypatch):
+@pytest.mark.parametrize("files, disable, gap", [(convolutional_files, ["facets"], 0.005), (faceted_files, [], 0.05)])
+def test_leaves_that_the_checker_rejects_are_searched_again(files, disable, gap, tmp_path, monkeypatch):
     """A search that closes leaves too early costs time, and nothing else."""
     real = bounding.bound_nodes
 
     def careless(network, domains, objective, strategy, *more):
         bounded = real(network, domains, objective, strategy, *more)
         if strategy.caution == 1:
-            bounded.closed[:] = bounded.summed[:] = bounded.bound.value > -0.005
+            bounded.closed[:] = bounded.summed[:] = bounded.bound.value > -gap
         return bounded
 
     monkeypatch.setattr("verifier.search.expand.bound_nodes", careless)
