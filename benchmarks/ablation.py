@@ -15,7 +15,8 @@ from verifier.options import Options, Technique
 from verifier.result import Verdict
 from verifier.search.heuristics import HEURISTICS
 
-SWITCHES = {Technique.SHAVING: ["disable"], Technique.TIGHTENING: ["disable", "enable"]}  # the rest are off
+# The rest are off by default.
+SWITCHES = {Technique.SHAVING: ["disable"], Technique.FACETS: ["disable"], Technique.TIGHTENING: ["disable", "enable"]}
 
 
 @dataclass(frozen=True)
