@@ -89,6 +89,8 @@ class Convolution:
         for rows, padded, inside in self._batches(weights, x):
             padded[inside] = image[..., rows]
             for lines, reads in self._bands(padded):
+                if _vanishes(padded[:, :, reads[0][2].start : reads[-1][2].stop]):
+                    continue
                 target = result[:, :, lines, ..., rows]
                 patches = zeros((*self.patches_shape[:3], *target.shape[2:]), weights, x)
                 for tap, read in enumerate(reads):
@@ -104,8 +106,8 @@ class Convolution:
         for rows, padded, inside in self._batches(weights, y):
             for lines, reads in self._bands(padded):
                 source = image[:, :, lines, ..., rows]
-                if isinstance(source, np.ndarray) and not (source[0, 0].any() or source.any()):
-                    continue  # outside these rows' receptive fields
+                if _vanishes(source):
+                    continue
                 sums = matrices @ source.reshape(self.images, self.groups, matrices.shape[2], -1)
                 patches = sums.reshape(*self.patches_shape[:3], *source.shape[2:])
                 for tap, read in enumerate(reads):
@@ -131,6 +133,11 @@ class Convolution:
         for start in range(0, first.windows, step):
             down = first.reads(range(start, min(start + step, first.windows)))
             yield slice(start, start + step), list(product([ALL], [ALL], down, *across))
+
+
+def _vanishes(band: Array) -> bool:
+    """As it does outside the rows' receptive fields. A GPU would have to wait for the answer."""
+    return isinstance(band, np.ndarray) and not (band[0, 0].any() or band.any())
 
 
 def _tile(x: Array) -> tuple[int, int]:

@@ -83,6 +83,14 @@ def test_tiles_do_not_change_the_result(case, tile, monkeypatch):
     assert np.array_equal(linear.transpose(weights, y), y @ matrix.T)
 
 
+def test_bands_of_zeros_hide_no_entry(case, monkeypatch):
+    """Each operand has a single entry, and each band a single line."""
+    linear, weights, _, _, matrix = case
+    monkeypatch.setattr(convolution, "NUMPY_TILE", (1, 1))
+    assert np.array_equal(linear.apply(weights, np.eye(linear.inputs)), matrix)
+    assert np.array_equal(linear.transpose(weights, np.eye(linear.outputs)), matrix.T)
+
+
 @pytest.mark.parametrize("blank", [0, 3], ids=["full", "rows of zeros"])
 def test_a_convolution_is_torch_s(blank):
     """The other tests take the matrix from `apply` itself."""
