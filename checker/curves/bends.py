@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from checker.arithmetic.arrays import beside, dot, host, negative, only, take
+from checker.arithmetic.arrays import beside, host, only, take
 from checker.arithmetic.rational import Rational
 from checker.arithmetic.tensors import Arithmetic, Interval, Tensor
 from checker.curves.patch import Patch
@@ -22,17 +22,7 @@ class Bend:
     y: Tensor
     left: Array  # in y's unit, or None for 0
     lost: int  # where c is not 0, left may be off by so many units
-    gaps: list[Interval]  # light, for each sum or for all; their sum encloses dh - slope * dz on the side that c needs
-
-    def on_gaps(self, c: Tensor) -> list[Tensor]:
-        """The least value of c * (dh - slope * dz), in parts."""
-        parts = []
-        for below, above in self.gaps:
-            total = dot(c.ints, below.ints)
-            if above is not below:
-                total = total + dot(negative(c.ints), above.ints - below.ints)
-            parts.append(c.product(below, host(total)[:, None]))
-        return parts
+    gaps: list[Interval]  # light, in c's columns; their sum encloses dh - slope * dz on the side that c needs
 
 
 class Bent:
@@ -61,15 +51,16 @@ class Bent:
 
     def own_gaps(self, node: np.ndarray, columns: Columns, signs: np.ndarray, slopes: np.ndarray) -> list[Interval]:
         """For sums with slopes of their own, each on the side that the sign of its c asks for."""
-        columns = np.arange(signs.shape[1]) if columns is None else columns
+        columns = np.arange(slopes.shape[1]) if columns is None else columns
         least = self.patch.own_gaps(self.origin, self.image, node, columns, signs, slopes)
         limbs = [low.like(low.ints * signs) for low, _ in self.in_limbs((least, least))]
         return [(limb, limb) for limb in limbs]
 
     def written(self, c: Any, columns: Columns, y: Rational | None) -> Bend:
         """Each slope is y / c, which leaves nothing on dz unless c is 0."""
-        y, n, bent = Rational(c.ints * 0) if y is None else y, self.patch.n, c.ints != 0
-        slopes = np.where(bent, n.of(y) / np.where(bent, n.of(c), 1), 0)
+        each = c.like(np.tile(c.ints, self.patch.shape.operands))
+        y, n, bent = Rational(each.ints * 0) if y is None else y, self.patch.n, each.ints != 0
+        slopes = np.where(bent, n.of(y) / np.where(bent, n.of(each), 1), 0)
         gaps = self.own_gaps(np.zeros(1, int), columns, np.sign(c.ints), slopes)
         return Bend(y, np.where(bent, 0, -y.ints), 0, gaps)
 
@@ -77,23 +68,26 @@ class Bent:
         self, c: Tensor, columns: Columns, node: np.ndarray, own: tuple[np.ndarray, np.ndarray] | None, offsets: Any
     ) -> Bend:
         """`own` is some places in the columns, and their tangents [places, sums]. The others take the default."""
+        (sums, count), operands = c.ints.shape, self.patch.shape.operands
+        slopes = only(self.patch.slopes, columns)
 
         def here(ints: np.ndarray) -> Array:
-            return take(beside(c.ints, only(ints, columns)), node)
+            return take(beside(c.ints, only(ints, columns)[:, :count]), node)
 
         if own is not None:
-            slopes = np.array(np.broadcast_to(take(only(self.patch.slopes, columns), node), c.ints.shape))
+            slopes = np.array(np.broadcast_to(take(slopes, node), (sums, operands * count)))
             slopes[:, own[0]] = own[1].T
             gaps = self.own_gaps(node, columns, np.sign(host(c.ints)), slopes)
             slopes, gaps = beside(c.ints, slopes), [(low.like(beside(c.ints, low.ints)),) * 2 for low, _ in gaps]
         else:
-            slopes, gaps = here(self.patch.slopes), []
+            slopes, gaps = take(beside(c.ints, slopes), node), []
             for low, high in self.gaps:
                 unit = low.like(low.ints[:, :1]).take(node)
                 below = unit.like(here(low.ints))
                 gaps.append((below, below if high is low else unit.like(here(high.ints))))
         # A slope has at most 26 bits, so its product with c is exact.
-        y, offsets, lost = self.arithmetic.multipliers([c.like(c.ints * slopes)], offsets)
+        scaled = c.ints[:, None] * slopes.reshape(len(slopes), operands, count)
+        y, offsets, lost = self.arithmetic.multipliers([c.like(scaled.reshape(sums, operands * count))], offsets)
         if offsets is None:
             return Bend(y, None, lost, gaps)
         return Bend(y.like(y.ints + offsets.ints), -offsets.ints, lost, gaps)

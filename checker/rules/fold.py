@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from checker.arithmetic.arrays import beside, only
+from checker.arithmetic.arrays import beside, host, only
 from checker.arithmetic.tensors import Tensor, apply, beyond_high, enclose
 from checker.errors import Rejected
 from checker.format.steps import ANY_INDEX, Fold, PackedSums, unpack_indices
@@ -20,8 +20,8 @@ from checker.maps.tiled import term
 from checker.records import record
 from checker.rules.packed import Summer
 from checker.statement.graph import Activation, Array
-from checker.sums.advice import Sloped
-from checker.sums.farkas import Columns, Visit
+from checker.sums.advice import Sloped, among
+from checker.sums.farkas import Columns, Visit, widened
 from checker.sums.frame import magnitude
 from checker.sums.system import Rows
 from checker.sums.view import View
@@ -52,7 +52,8 @@ class Stopping:
         return self.chords.bend(block, curve, c.like(self.on_dropped(block, c.ints, columns)), columns)
 
     def on_dropped(self, block: int, c: Array, columns: Columns) -> Array:
-        return c * beside(c, only(self.dropped[block][None], columns))
+        mask = only(self.dropped[block][None], columns)[:, : c.shape[1]]
+        return c if mask.all() else c * beside(c, mask)
 
 
 def fold(theory: Theory, step: Fold, node: Nodes, workers: Workers) -> Remainder:
@@ -103,9 +104,11 @@ def folded_rows(summer: Summer, block: int, columns: np.ndarray, keep: list[np.n
         stopping, matrices = Stopping(advice, dropped), {}
 
         def without_kept(visit: Visit) -> Visit:
-            whole = visit.widened(len(dropped[visit.block]))
-            matrices[visit.block] = visit.c.like(only(whole, keep[visit.block])).floor()
-            return replace(visit, c=visit.c.like(stopping.on_dropped(visit.block, visit.c.ints, visit.columns)))
+            c, kept = visit.c.ints, keep[visit.block]
+            places, targets = among(visit.columns, kept, np.arange(len(kept)))
+            on_kept = host(only(c, places % max(c.shape[1], 1)))  # both operands of a product have its c
+            matrices[visit.block] = visit.c.like(widened(on_kept, targets, len(kept))).floor()
+            return replace(visit, c=visit.c.like(stopping.on_dropped(visit.block, c, visit.columns)))
 
         return matrices, *view.enclose_variables(block, advice.node, columns[advice.sums], stopping, without_kept)
 

@@ -12,7 +12,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -29,6 +28,7 @@ if TYPE_CHECKING:
     from checker.curves.bends import Bend, Bent
 
 WIDE = 1024  # columns, from which it pays to look for those that are all 0
+FEW = 0.3  # the share of unstable ReLUs, below which it pays to pick them out
 
 Columns = np.ndarray | None  # ascending; None is all
 
@@ -45,7 +45,7 @@ class Advice(Protocol):
         """Integers between 0 and c."""
 
     def bend(self, block: int, curve: Bent, c: Tensor, columns: Columns) -> Bend:
-        """For curves and products, in place of the other two. Both operands of a product have its c."""
+        """For curves and products, in place of the other two. The arguments are as in a Visit."""
 
 
 @record
@@ -66,16 +66,12 @@ class Visit:
 
     block: int
     columns: Columns
-    c: Tensor
+    c: Tensor  # of products, only in the first half of the columns: the second half has the same
     y: Array  # in c's unit, or in the bend's
     lost: int  # c may be off by so many units
     touched: Array | None = None  # but only where this is 1
     bend: Bend | None = None
     constant: Tensor | None = None  # of the block's facets, whose multipliers are in c
-
-    def __neg__(self) -> Visit:
-        """For advice that treats c and -c alike."""
-        return replace(self, c=-self.c, y=-self.y)
 
     @property
     def multipliers(self) -> Tensor:
@@ -121,15 +117,18 @@ def walk(
     pass_on(head, y, None)
     for block in reversed(range(len(frames))):
         terms, columns, offsets, curve = pending.pop(block, []), alive[block], None, frames[block].curve
-        if frames[block].activation is Activation.PRODUCT:
-            terms = [term.like(only(term.ints, np.tile(np.arange(term.ints.shape[1] // 2), 2))) for term in terms]
         if block in weighed:
             offsets = advice.offsets(block)
             terms = terms or [offsets.like(offsets.ints * 0)]
-        elif terms:
-            terms, columns = support(terms, columns)
-        else:
+        if not terms:
             continue
+        products = len(system.variables[block]) // 2 if frames[block].activation is Activation.PRODUCT else 0
+        if products:  # the second half of h is 0
+            terms = [term.like(term.ints[:, :products]) for term in terms]
+        if offsets is None:
+            terms, columns = support(terms, columns)
+        if products and columns is not None:
+            columns = np.concatenate([columns, columns + products])
         # Curves come in wide sparse blocks, in which a sum must not pay for all the neurons that it leaves alone.
         touched = nonzero(*(term.ints for term in terms)) if system.curved and is_wide(system, block) else None
         if curve is None:
@@ -168,39 +167,67 @@ def support(terms: list[Tensor], columns: Columns) -> tuple[list[Tensor], Column
     return [term.like(only(term.ints, used)) for term in terms], used if columns is None else columns[used]
 
 
-def least(visit: Visit, frames: Sequence[Frame], node: np.ndarray) -> list[Tensor]:
-    """The least value of c * dh - y * dz + y * (the rows' bias), in parts. Row r speaks of the frames' node[r]."""
-    c, y, frame, bend = visit.c.ints, visit.y, frames[visit.block], visit.bend
-    parts = [] if visit.constant is None else [visit.constant]
+def least(visit: Visit, frames: Sequence[Frame], node: np.ndarray, both: bool = False) -> list[list[Tensor]]:
+    """The least value of c * dh - y * dz + y * (the rows' bias), in parts. Row r speaks of the frames' node[r].
+
+    With `both` a second list follows, for -c and -y. Facets have only one side, so the visit must have none.
+    """
+    c, y, frame, bend, parts = visit.c.ints, visit.y, frames[visit.block], visit.bend, []
     low, high = (end.ints for end in frame.box)
 
     def at(ints: np.ndarray) -> Array:
         return take(beside(c, only(ints, visit.columns)), node)
 
-    def part(factor: Tensor, other: Tensor, total: Array) -> Tensor:
-        return factor.product(other.like(other.ints[:, :1]).take(node), host(total)[:, None])
+    def unit(other: Tensor) -> Tensor:
+        return other.like(other.ints[:, :1]).take(node)
 
-    def mass(reach: Tensor, whole: Tensor) -> Array:
+    def mass(reach: Tensor, whole: Tensor) -> np.ndarray:
         if visit.touched is None:
-            return take(beside(c, whole.ints), node)[:, 0]
-        return dot(visit.touched, at(reach.ints))
+            return take(whole.ints, node)[:, 0]
+        sizes, count = at(reach.ints), c.shape[1]
+        return host(dot(visit.touched, sizes if sizes.shape[1] == count else sizes[:, :count] + sizes[:, count:]))
 
-    left, lost = (bend.left, bend.lost) if bend else (c - y if visit.block else c, visit.lost)
-    total = -lost * mass(frame.reach, frame.mass)
-    if frame.activation is Activation.RELU:  # its graph has three corners: at low, at 0 and at high
-        left *= at(high)
-        total = total + dot(negative(minimum(left, y * at(-low))), at(np.ones_like(low[:1])))
-    elif left is not None:
-        total = total + dot(left, at(low)) + dot(negative(left), at(high - low))
+    lost = bend.lost if bend else visit.lost
+    total = np.zeros((1 + both, len(c)), low.dtype) - lost * mass(frame.reach, frame.mass)
+    if frame.activation is Activation.RELU:
+        total += at_corners(c, y, at(-low), at(high), both)
+    elif bend is None and y is not c:
+        total += lowest(c - y if visit.block else c, at(low), at(high - low), both)
+    elif bend and bend.left is not None:
+        total += lowest(bend.left, at(low), at(high - low), both)
     if visit.block:
-        falling = negative(y)
-        total = total + dot(y, at(frame.bias.ints)) + dot(falling, at(frame.slack.ints))
-        if frame.rest is not None:
+        total += lowest(y, at(frame.bias.ints), None if frame.rest else at(frame.slack.ints), both)
+        if frame.rest:
             below, above = frame.rest
-            rest = dot(y, at(below.ints)) + dot(falling, at(above.ints - below.ints))
-            parts.append(part(visit.multipliers, below, rest))
-    parts.append(part(visit.multipliers, frame.mass, total))
+            parts.append((visit.multipliers, unit(below), lowest(y, at(below.ints), at(above.ints - below.ints), both)))
+    parts.append((visit.multipliers, unit(frame.mass), total))
     if bend and frame.curve:
-        parts.append(part(visit.c, frame.curve.mass, -visit.lost * mass(frame.curve.reach, frame.curve.mass)))
-        parts += bend.on_gaps(visit.c)
-    return parts
+        loss = total * 0 - visit.lost * mass(frame.curve.reach, frame.curve.mass)
+        parts.append((visit.c, unit(frame.curve.mass), loss))
+        for below, above in bend.gaps:
+            span = None if above is below else above.ints - below.ints
+            parts.append((visit.c, below, lowest(c, below.ints, span, both)))
+    sides = [[factor.product(other, ints[side, :, None]) for factor, other, ints in parts] for side in range(1 + both)]
+    if visit.constant is not None:
+        sides[0].append(visit.constant)
+    return sides
+
+
+def lowest(x: Array, start: Array, span: Array | None, both: bool) -> np.ndarray:
+    """The least value of each row of x times a vector from start to start + span, and perhaps that of -x."""
+    first = host(dot(x, start))
+    loss = 0 if span is None else host(dot(negative(x), span))
+    if not both:
+        return (first + loss)[None]
+    return np.stack([first + loss, (loss if span is None else loss - host(dot(x, span))) - first])
+
+
+def at_corners(c: Array, y: Array, depth: Array, height: Array, both: bool) -> np.ndarray:
+    """Likewise for the terms of ReLUs, whose graphs have three corners: at -depth, at 0 and at height."""
+    if c.shape[1] >= WIDE and (depth[0] != 0).sum() < FEW * c.shape[1]:  # with no depth and y = c, a term is 0
+        bent = np.flatnonzero(host((depth != 0).any(0) | (c != y).any(0)))
+        c, y, depth, height = (only(ints, bent) for ints in (c, y, depth, height))
+    at_high, at_low, ones = c - y, y * depth, zeros((1, c.shape[1]), c) + 1
+    at_high *= height
+    pairs = [(at_high, at_low), (-at_high, -at_low)] if both else [(at_high, at_low)]
+    return np.array([host(dot(negative(minimum(*pair)), ones)) for pair in pairs])

@@ -69,7 +69,7 @@ class View:
 
     def bound(self, constant: Tensor, visits: Iterable[Visit], node: np.ndarray) -> Tensor:
         """A lower bound on constant + the sums that make these visits."""
-        terms = [part for visit in visits for part in least(visit, self.frames, node)]
+        terms = [part for visit in visits for part in least(visit, self.frames, node)[0]]
         return floor_sum(self.system.arithmetic, [constant, *terms])
 
     def own_rows(self, block: int, node: np.ndarray, columns: np.ndarray, upper: np.ndarray) -> tuple[Tensor, Tensor]:
@@ -104,8 +104,9 @@ class View:
         y, constant = self.own_rows(block, node, columns, lower)
         below, above = [constant], [self.own_rows(block, node, columns, ~lower)[1]]
         for visit in map(rest, self.walk(block, self.system.blocks[block], y, advice, stop)):
-            below += least(visit, self.frames, node)
-            above += least(-visit, self.frames, node)
+            own, negated = least(visit, self.frames, node, both=True)
+            below += own
+            above += negated
         low, high = (floor_sum(self.system.arithmetic, terms).floor()[:, 0] for terms in (below, above))
         return low, -high
 

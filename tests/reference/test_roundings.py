@@ -170,6 +170,7 @@ def test_rows_least_values_and_boxes(tmp_path, monkeypatch, least_values, seed):
     if seed % 2:
         monkeypatch.setattr("checker.rules.packed.CHUNK_ENTRIES", 1)
         monkeypatch.setattr("checker.rules.packed.CHUNK_SUMS", 2)
+        monkeypatch.setattr("checker.sums.farkas.WIDE", 1)
     instance = Instance(tmp_path, seed, awkward_network, 1, CONDITION)
     instance.lower, instance.upper = np.array([[-1, -2], [1, 0.5]]) + seed % 3
     instance.ask(0)
