@@ -91,7 +91,9 @@ def step_bytes(allowance: Allowance, problem: Problem, widths: np.ndarray, step:
             total += number_bytes(allowance, [*chain(atoms, *step.rows.values())], int(starts[-1]))
         case Batch():
             if step.generators is not None:
-                total += GENERATED * most_held(problem.graph, widths, by_block(step.generators).cumsum() * widths)
+                sizes = by_block(step.generators).cumsum() * widths
+                sizes[1 : step.doubled + 1] *= 2
+                total += GENERATED * most_held(problem.graph, widths, sizes)
             if (refute := step.refute) is not None:
                 cuts = len(indices(refute.cuts.lemmas)) if refute.cuts else 0
                 total += COPIED * max(nodes, len(indices(refute.nodes))) * (2 + len(indices(refute.atoms)) + cuts)

@@ -207,6 +207,7 @@ class Batch(Part):
     generators: Packed | None = Field(
         default=None, description="int32 [generators, nodes]: of affine forms that narrow each block too"
     )
+    doubled: Index = Field(default=0, description="Up to this block, the forms have a second limb.")
     slopes: Slopes | None = Field(default=None, description="For each node. By default, the chords'.")
     tighten: list[PackedTighten] = Field(default=[], description="By ascending block.")
     refute: PackedRefute | None = None

@@ -3,6 +3,9 @@
 At each point of a node there are numbers t[g] in [-1, 1] such that every block's dh is sum(t[g] * generator g) plus a
 remainder that lies in a box. A nonlinearity passes a form on at its default slopes. What it leaves goes into the
 remainder, or for a named variable into a new generator.
+
+Each later block widens a remainder by the absolute values of its weights. So in a deep network even the first blocks'
+roundings grow large, unless those blocks are doubled: their forms then have a second limb, and use the low weights.
 """
 
 from collections.abc import Sequence
@@ -18,25 +21,29 @@ from checker.format.steps import ANY_INDEX, unpack_indices
 from checker.records import record
 from checker.statement.graph import Activation
 from checker.sums.advice import chord
-from checker.sums.frame import OUTWARD, interval
+from checker.sums.frame import OUTWARD, centre, interval
 from checker.sums.view import View
 from checker.workers import Workers
 
 GROUP = 64  # generators, whose units are at most SPREAD bits apart
 SPREAD = 16
+ROUGH = 256  # a remainder so many times narrower than its box leaves a sum too little to gain
 
 Group = tuple[int, int]  # the block that gave rise to some generators, and the first of its own among them
 
 
 @record
 class Form:
-    generators: dict[Group, Dyadic]  # short, [generators * nodes, variables]; the missing ones are 0
-    remainder: Interval
+    """Each part is the sum of its limbs."""
+
+    generators: dict[Group, list[Dyadic]]  # short, [generators * nodes, variables]; the missing ones are 0
+    remainder: list[Interval]
 
 
 class Forms:
-    def __init__(self, view: View, packed: str, workers: Workers) -> None:
-        self.view, self.workers = view, workers
+    def __init__(self, view: View, packed: str, doubled: int, workers: Workers) -> None:
+        self.view, self.workers, self.last_doubled = view, workers, doubled
+        self.doubled = False  # whether the forms being made are: the next z's, and the dh's before it
         self.arithmetic, self.count = view.system.arithmetic, len(view.nodes.ids)
         variables = unpack_indices(packed, ANY_INDEX)
         self.named: dict[int, np.ndarray] = {}  # by block: the columns [generators, nodes]
@@ -51,45 +58,55 @@ class Forms:
     def narrow(self, block: int) -> None:
         """Has to be called for each block after the inputs, in order."""
         view, rows = self.view, self.view.system.blocks[block]
-        frames = view.before(block)
+        frames, self.doubled = view.before(block), block <= self.last_doubled
         self.values[block - 1] = self.activated(block - 1, self.latest) if self.latest else self.boxed(block - 1)
-        sources = [(weights, self.values[weights.source].generators) for weights in rows.weights]
+        if self.doubled:  # the low weights become terms of their own
+            lows = [replace(w, high=w.low, low=None, error=None) for w in rows.weights if w.low and w.low.ints.any()]
+            rows = replace(rows, weights=[*(replace(w, low=None) for w in rows.weights), *lows])
+        sources = [(weights, self.values[weights.source]) for weights in rows.weights]
 
-        def image(group: Group) -> tuple[Dyadic, Dyadic, Dyadic] | None:
-            terms = [apply(w, w.high, parts[group]) for w, parts in sources if group in parts]
+        def image(group: Group) -> tuple[list[Dyadic], Dyadic, list[Dyadic]] | None:
+            terms = [apply(w, w.high, limb) for w, form in sources for limb in form.generators.get(group, ())]
             if not any(term.ints.any() for term in terms):
                 return None
-            short, loss = self.shortened(terms)
-            return short, loss, self.summed(short, abs(short.ints))
+            limbs, loss = self.shortened(terms)
+            return limbs, loss, [self.summed(limb, abs(limb.ints)) for limb in limbs]
 
-        groups = sorted({group for _, parts in sources for group in parts})
+        groups = sorted({group for _, form in sources for group in form.generators})
         images = {group: found for group, found in zip(groups, self.workers.map(image, groups), strict=True) if found}
         self.latest = None
         if groups:
-            shorts, losses, radii = ([found[k] for found in images.values()] for k in range(3))
-            rests = [
-                replace(f, range=self.values[k].remainder) if k in self.values else f for k, f in enumerate(frames)
-            ]
-            ends = interval(self.arithmetic, replace(rows, signs=None), rests, view.centre(block))
+            shorts = {group: limbs for group, (limbs, _, _) in images.items()}
+            losses, radii = [found[1] for found in images.values()], [r for found in images.values() for r in found[2]]
+            rests = [(w, replace(frames[w.source], range=limb)) for w, form in sources for limb in form.remainder]
+            apart = replace(rows, weights=[replace(w, source=k) for k, (w, _) in enumerate(rests)], signs=None)
+            middle = centre(self.arithmetic, rows, frames) if self.doubled else view.centre(block)
+            ends = interval(self.arithmetic, apart, [rest for _, rest in rests], middle)
             fine, ((low, high),), spreads = self.aligned([ends], [*losses, *radii])
             loss, spread = sum(spreads[: len(losses)]), sum(spreads)
             view.narrow(block, (fine.like(low - spread), fine.like(high + spread)))
-            remainder = fine.like(low - loss), fine.like(high + loss)
-            self.latest = Form(dict(zip(images, shorts, strict=True)), remainder) if images else None
+            self.latest = Form(shorts, [(fine.like(low - loss), fine.like(high + loss))]) if images else None
         self.values = {k: form for k, form in self.values.items() if self.last_reader.get(k, 0) > block}
+
+    def rough(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """Where the latest block's remainder is a share of its box that a sum may be worth removing."""
+        if self.latest is None:
+            return np.ones(low.shape, bool)
+        ((below, above),) = self.latest.remainder
+        return ROUGH * above.like(above.ints - below.ints).floor() >= np.maximum(-low, high)
 
     def boxed(self, block: int) -> Form:
         """The form of a block that no earlier generator moves is its range."""
         ends = self.view.frames[block].range
         if block not in self.named:
-            return Form({}, ends)
+            return Form({}, [ends])
         fine, ((low, high),), _ = self.aligned([ends])
         born, taken = self.new_generators(block, fine.like(high - low))
         return Form(born, self.short(fine, low + taken, high - taken))
 
     def activated(self, block: int, z: Form) -> Form:
         frame = self.view.frames[block]
-        fine, ((low, high), (least, most)), _ = self.aligned([z.remainder, (frame.origin, frame.origin)])
+        fine, ((low, high), (least, most)), _ = self.aligned([*z.remainder, (frame.origin, frame.origin)])
         dz = self.short(fine, low - most, high - least)
         if frame.curve is not None:
             slopes, gaps = frame.curve.patch.slopes, frame.curve.gaps
@@ -108,24 +125,27 @@ class Forms:
             first, *second = operands(ints)
             return np.hstack([first + second[0], first * 0]) if second else first
 
-        def passed(part: Dyadic) -> tuple[Dyadic, Dyadic]:
-            terms = (self.stacked(part.ints) * slopes).reshape(part.ints.shape)  # exact: a slope has at most 26 bits
-            short, loss = self.shortened([part.like(term) for term in operands(terms)])
-            padded = short.ints if short.ints.shape == terms.shape else np.hstack([short.ints, short.ints * 0])
-            return short.like(padded), loss
+        def passed(given: list[Dyadic]) -> tuple[list[Dyadic], Dyadic]:
+            scaled = (g.like((self.stacked(g.ints) * slopes).reshape(g.ints.shape)) for g in given)  # in 26 + 20 bits
+            limbs, loss = self.shortened([g.like(term) for g in scaled for term in operands(g.ints)])
+            if frame.activation is Activation.PRODUCT:
+                limbs = [limb.like(np.hstack([limb.ints, limb.ints * 0])) for limb in limbs]
+            return limbs, loss
+
+        def along(limb: Interval) -> Interval:
+            at_ends = slopes * limb[0].ints, slopes * limb[1].ints
+            return limb[0].like(np.minimum(*at_ends)), limb[0].like(np.maximum(*at_ends))
 
         shorts, losses = zip(*self.workers.map(passed, list(z.generators.values())), strict=True)
-        at_ends = slopes * dz[0].ints, slopes * dz[1].ints
-        along = dz[0].like(np.minimum(*at_ends)), dz[0].like(np.maximum(*at_ends))
-        fine, parts, spreads = self.aligned([*gaps, along], losses)
+        fine, parts, spreads = self.aligned([*gaps, *map(along, dz)], losses)
         lows, highs = zip(*parts, strict=True)
         generators, spread = dict(zip(z.generators, shorts, strict=True)), sum(spreads)
         if block in self.named:
-            born, taken = self.new_generators(block, fine.like(added(sum(highs[:-1]) - sum(lows[:-1]))))
+            born, taken = self.new_generators(block, fine.like(added(sum(highs[: len(gaps)]) - sum(lows[: len(gaps)]))))
             generators, spread = generators | born, spread - taken
         return Form(generators, self.short(fine, added(sum(lows)) - spread, added(sum(highs)) + spread))
 
-    def new_generators(self, block: int, widths: Dyadic) -> tuple[dict[Group, Dyadic], np.ndarray]:
+    def new_generators(self, block: int, widths: Dyadic) -> tuple[dict[Group, list[Dyadic]], np.ndarray]:
         """Up to half of each named variable's width becomes a generator. Also returns how much, in the widths' unit."""
         radius = np.broadcast_to(np.floor(widths.ints / 2).clip(0), (self.count, widths.ints.shape[1]))
         each, born, taken = np.arange(self.count), {}, np.zeros(radius.shape)
@@ -133,24 +153,27 @@ class Forms:
             columns = self.named[block][first : first + GROUP]
             units = np.tile(np.broadcast_to(widths.exponent, (self.count, 1)), (len(columns), 1))
             lengths = Dyadic(radius[each, columns].reshape(-1, 1), units)
-            short = lengths.rounded(self.units([lengths], SHORT_BITS), np.floor)
+            short = lengths.rounded(self.units([lengths], SHORT_BITS), np.ceil)  # so it covers what is taken
             ints = np.zeros((radius.shape[1], columns.size)).T
             ints[np.arange(columns.size), columns.ravel()] = short.ints[:, 0]
-            born[block, first] = short.like(ints)
-            taken[each, columns] = short.rounded(units, np.floor).ints.reshape(columns.shape)
+            born[block, first], taken[each, columns] = [short.like(ints)], radius[each, columns]
         return born, taken
 
     def units(self, terms: list[Dyadic], bits: int) -> np.ndarray:
         exponent = unit(terms, bits).reshape(-1, self.count)
         return np.maximum(exponent, exponent.max(0) - SPREAD).reshape(-1, 1)
 
-    def shortened(self, terms: list[Any]) -> tuple[Dyadic, Dyadic]:
-        """The sum of the terms, and by how much its rounding can move a variable at each node."""
+    def shortened(self, terms: list[Any]) -> tuple[list[Dyadic], Dyadic]:
+        """The sum of the terms in limbs, and by how much its rounding can move a variable at each node."""
         exponent = self.units(terms, SHORT_BITS - (len(terms) - 1).bit_length())
-        total = terms[0].rounded(exponent, np.rint)
+        total = terms[0].rounded(exponent - SHORT_BITS * self.doubled, np.rint)
         for term in terms[1:]:
-            np.add(total.ints, term.rounded(exponent, np.rint).ints, out=total.ints)
-        return total, self.summed(total, np.full((len(exponent), 1), float(len(terms)))).halved()
+            np.add(total.ints, term.rounded(total.exponent, np.rint).ints, out=total.ints)
+        loss = self.summed(total, np.full((len(exponent), 1), float(len(terms)))).halved()
+        if not self.doubled:
+            return [total], loss
+        first = total.rounded(exponent, np.rint)
+        return [first, total.like(total.ints - first.ints * 2**SHORT_BITS)], loss
 
     def summed(self, generators: Dyadic, ints: np.ndarray) -> Dyadic:
         """For each node, the exact sum of short rows in these generators' units."""
@@ -168,6 +191,8 @@ class Forms:
         ints = [part.ints for part in parts]
         return parts[0], [ints[k : k + 2] for k in range(0, len(ends), 2)], ints[len(ends) :]
 
-    def short(self, fine: Dyadic, low: np.ndarray, high: np.ndarray) -> Interval:
-        below, above = self.arithmetic.short([fine.like(low), fine.like(high)], OUTWARD)
-        return below, above
+    def short(self, fine: Dyadic, low: np.ndarray, high: np.ndarray) -> list[Interval]:
+        """Limbs whose sum encloses the interval. Of two, the first is a point."""
+        point, shift = self.arithmetic.truncate(fine.like(low)) if self.doubled else (None, 0)
+        below, above = self.arithmetic.short([fine.like(low - shift), fine.like(high - shift)], OUTWARD)
+        return [(below, above)] if point is None else [(point, point), (below, above)]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from threading import Lock
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from checker.sums.view import View
 from checker.tree.nodes import Nodes
 from checker.tree.theory import Remainder, Theory
 from checker.workers import Workers, slices
+
+if TYPE_CHECKING:
+    from checker.rules.forms import Forms
 
 CHUNK_ENTRIES = 1 << 18  # of one block's coefficients, for a chunk of sums to stay in the cache
 CHUNK_SUMS = 96  # the fewest that keep a matrix product efficient
@@ -69,7 +72,7 @@ def batch(theory: Theory, step: Batch, nodes: Nodes, workers: Workers) -> Remain
     if step.generators is not None:
         from checker.rules.forms import Forms
 
-        forms = Forms(summer.view, step.generators, workers)
+        forms = Forms(summer.view, step.generators, step.doubled, workers)
 
     def narrow_by_intervals(stop: int) -> int:
         for block in range(done, stop) if step.intervals else ():
@@ -84,7 +87,7 @@ def batch(theory: Theory, step: Batch, nodes: Nodes, workers: Workers) -> Remain
             raise Rejected("tighten", "the variables are not those of one hidden block, or the blocks do not ascend")
         ((block, (_, columns)),) = located.items()
         done = narrow_by_intervals(block + 1)
-        tighten(summer, sums, block, columns, screened=forms is not None)
+        tighten(summer, sums, block, columns, forms)
     narrow_by_intervals(len(system.blocks))
     best = refute(theory, summer, step.refute) if step.refute else np.full(len(nodes.ids), -np.inf)
 
@@ -109,14 +112,14 @@ def unrefuted(theory: Theory, value: float, framed: int) -> str:
     return no_contradiction(value) if value > -np.inf else "it is neither split nor refuted"
 
 
-def tighten(summer: Summer, step: PackedTighten, block: int, columns: np.ndarray, screened: bool) -> None:
-    """If the boxes have been `screened` by forms, a ReLU that they show stable gets no sums at the default slopes."""
+def tighten(summer: Summer, step: PackedTighten, block: int, columns: np.ndarray, forms: "Forms | None") -> None:
+    """A ReLU gets no sums at the default slopes if forms have shown it stable, or have left a sum little to gain."""
     view = summer.view
     sides = unpack(step.sides, "u1", (len(view.nodes.ids), len(columns), 2)) != 0
     advised = step.slopes or step.tangents or step.offsets or summer.slopes
-    if screened and not advised and view.system.blocks[block].activation is Activation.RELU:
-        low, high = (end[:, columns, None] for end in view.nodes.boxes[block])
-        sides &= (low < 0) & (high > 0)
+    if forms is not None and not advised and view.system.blocks[block].activation is Activation.RELU:
+        low, high = view.nodes.boxes[block]
+        sides &= ((low < 0) & (high > 0) & forms.rough(low, high))[:, columns, None]
     node, place, side = sides.nonzero()
     column, upper = columns[place], side == 1
     if not len(node):

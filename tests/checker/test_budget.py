@@ -172,7 +172,8 @@ def test_the_limit_follows_the_memory_that_is_taken(files, steps):
     assert_limit_follows_the_peak(document(*files, steps))
 
 
-def test_generators_count_until_their_last_reader(files, tmp_path):
+@pytest.mark.parametrize("last_doubled", [0, 99])
+def test_generators_count_until_their_last_reader(files, last_doubled, tmp_path):
     """The output reads each of twelve layers."""
     net, ones = Net(), np.ones((1, 1024), np.float32)
     layer, total = net.op("MatMul", net.input(1, 1), ones), None
@@ -180,7 +181,7 @@ def test_generators_count_until_their_last_reader(files, tmp_path):
         layer = net.op("Relu", net.op("Sub", layer, ones / 64))
         total = layer if total is None else net.op("Add", total, layer)
     net.op("MatMul", total, ones.T)
-    step = batch([0], intervals=True, generators=pack(np.zeros(512)), stay=pack([0]))
+    step = batch([0], intervals=True, generators=pack(np.zeros(512)), doubled=last_doubled, stay=pack([0]))
     assert_limit_follows_the_peak(document(net.save(tmp_path / "m.onnx"), files[1], [step]))
 
 

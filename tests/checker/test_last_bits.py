@@ -34,7 +34,7 @@ def lifted(value):
 
 def forms():
     theory = Theory(problem(chain(([[1]], [0])), [(-1, 1)], ">=", 0))
-    return Forms(View(theory.packed, theory.root()), pack([0]), Workers())
+    return Forms(View(theory.packed, theory.root()), pack([0]), 0, Workers())
 
 
 def test_a_form_s_intervals_and_spreads_are_aligned_outward():
@@ -45,6 +45,19 @@ def test_a_form_s_intervals_and_spreads_are_aligned_outward():
 def test_a_generator_takes_no_more_than_half_of_a_width():
     _, taken = forms().new_generators(0, Dyadic(np.array([[3.0]]), np.zeros((1, 1), int)))
     assert taken.item() == 1
+
+
+def test_a_generator_is_no_shorter_than_what_it_takes():
+    born, taken = forms().new_generators(0, Dyadic(np.array([[2.0**41 + 2]]), np.zeros((1, 1), int)))
+    assert born[0, 0][0].floor().item() >= taken.item() == 2**40 + 1
+
+
+def test_two_limbs_enclose_their_interval():
+    doubling, (low, high) = forms(), np.array([[[2.0**43 + 2**22 + 1]], [[2.0**43 + 2**22 + 3]]])
+    doubling.doubled = True
+    limbs = doubling.short(Dyadic(low, np.zeros((1, 1), int)), low, high)
+    least, most = (sum(end.floor().item() for end in ends) for ends in zip(*limbs, strict=True))
+    assert low - 8 < least <= low and high <= most < high + 8
 
 
 def test_the_factors_and_sizes_of_a_slack_are_rounded_up_until_they_are_short():

@@ -119,7 +119,11 @@ ON_RELUS = {
         ],
     ),
     "forms": Original(
-        NEAR, [BY_INPUT, batch([1, 2], intervals=True, precise=True, generators=pack([0, 0, 1, 1]), refute=by_box(2))]
+        NEAR,
+        [
+            BY_INPUT,
+            batch([1, 2], intervals=True, precise=True, generators=pack([0, 0, 1, 1]), doubled=2, refute=by_box(2)),
+        ],
     ),
     "clip": Original(
         Problem(

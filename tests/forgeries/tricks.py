@@ -239,6 +239,7 @@ def wild_advice(f):
         [0] * TRIES, [f.rng.choice([0, 0, 1, 2])], 2.0 ** rng.integers(-2, 3, (TRIES, 1)), clip=True, **advice(TRIES)
     )
     narrowing = {"intervals": True, "precise": f.rng.random() < 0.5, "generators": pack(rng.choice(f.variables, 3))}
+    narrowing["doubled"] = int(rng.integers(4))
     tighten = [bounds([variable], [1, 1], stop=f.rng.randrange(3), **advice(2))] if variable > 1 else []
     f.add(batch([f.node], tighten=tighten, refute=tries, stay=pack([0]), **narrowing), *f.again(f.node))
 

@@ -86,9 +86,9 @@ class Bounds:
                 for node, frames, centre in zip(nodes, self.frames, centres, strict=True):
                     node.narrow_all(rows.variables, *rows.interval([frame.range for frame in frames], centre))
                 if forms:
-                    narrow_by_forms(forms, nodes, rows, centres)
+                    narrow_by_forms(forms, nodes, rows, self.frames)
             for entry in (entry for entry, at in zip(tighten, blocks, strict=True) if at == block):
-                self._tighten(entry, rows, centres)
+                self._tighten(entry, rows, centres, forms)
             wide = step.get("precise") or len(rows.variables) >= WIDE
             for node, frames, centre in zip(nodes, self.frames, centres, strict=True):
                 frames.append(Frame(rows.relu, node.box(rows.variables), centre, wide))
@@ -103,7 +103,8 @@ class Bounds:
         places, count = [located(self.system, v) for v in unpacked(self.step["generators"])], len(self.nodes)
         require(len(places) % count == 0, "the generators have the wrong length")
         require(all(block == places[i - i % count][0] for i, (block, _) in enumerate(places)), "a generator is mixed")
-        return [Forms(places[node::count]) for node in range(count) if self.step.get("intervals")]
+        doubled = self.step.get("doubled", 0)
+        return [Forms(places[node::count], doubled) for node in range(count) if self.step.get("intervals")]
 
     def _slopes(self, slopes, columns):
         """For each column and block, the slopes that are named, by their places."""
@@ -156,7 +157,7 @@ class Bounds:
                 (least,) = light(rows.centre(self.frames[place])[:1])
                 one.facets[block] = rows, least, Vector([own.get(v, 0) for v in rows.variables], power(-7))
 
-    def _tighten(self, entry, rows, centres):
+    def _tighten(self, entry, rows, centres, forms):
         variables = unpacked(entry["variables"])
         sides = iter(flags(entry["sides"], len(self.nodes) * len(variables) * 2))
         asked = [(p, v, upper) for p in range(len(self.nodes)) for v in variables for upper in (0, 1) if next(sides)]
@@ -166,7 +167,9 @@ class Bounds:
         found = []
         for (place, variable, upper), one in zip(asked, advice, strict=True):
             node, sign = self.nodes[place], -1 if upper else 1
-            if not screened or node.lower[variable] < 0 < node.upper[variable]:
+            low, high = node.lower[variable], node.upper[variable]
+            rough = not forms or forms[place].rough(rows.variables.index(variable), max(-low, high))
+            if not screened or (low < 0 < high and rough):
                 y = as_multipliers(sign * (v == variable) for v in rows.variables)
                 centre = centres[place][upper][rows.variables.index(variable)] * sign
                 found.append((node, variable, upper, floor_sum([centre, *self._sum(place, rows, y, one)[0]]) * sign))

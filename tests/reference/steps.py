@@ -81,6 +81,7 @@ class RandomSteps:
         if self.chance():
             blocks = [rows.variables for rows in self.replay.system if rows.variables and self.chance()]
             step["generators"] = pack([self.random.choice(block, len(nodes)) for block in blocks for _ in range(2)])
+            step["doubled"] = int(self.random.integers(len(self.replay.system) + 1))
         if nodes == [0]:
             return step | {"stay": pack([0])}
         variable = self.random.choice(self.variables())

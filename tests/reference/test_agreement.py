@@ -163,7 +163,7 @@ def random_walk(folder, seed):
 def test_random_advice_gives_the_same_boxes(tmp_path):
     found = features([step for seed in range(16) for step in random_walk(tmp_path, seed)])
     assert {"tighten", "batch.generators", "batch.precise", "refute.cuts", "fold"} <= found
-    assert {"tighten.offsets", "tighten.stop", "refute.portions"} <= found
+    assert {"tighten.offsets", "tighten.stop", "refute.portions", "batch.doubled"} <= found
 
 
 def test_the_comparisons_notice_one_bit_and_one_node(tmp_path):

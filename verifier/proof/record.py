@@ -61,7 +61,7 @@ def offsets(sums: np.ndarray, variables: np.ndarray, values: np.ndarray) -> Offs
     return Offsets(sums=pack(sums[order]), variables=pack(variables[order]), values=pack(values[order], "<f4"))
 
 
-def root_steps(claims: list[Claims | list[Part]], generators: str | None = None) -> Iterator[Part]:
+def root_steps(claims: list[Claims | list[Part]], generators: str | None = None, doubled: int = 0) -> Iterator[Part]:
     """Neighbouring claims share a step. A list is steps that are ready, and that need the claims before it."""
     tighten: list[PackedTighten] = []
     for part in [*claims, []]:
@@ -83,6 +83,7 @@ def root_steps(claims: list[Claims | list[Part]], generators: str | None = None)
                 nodes=pack(np.zeros(1)),
                 intervals=True,
                 generators=generators,
+                doubled=doubled,
                 tighten=tighten,
                 stay=pack(np.zeros(1)),
             )

@@ -15,6 +15,7 @@ from verifier.theory.floats import places
 from verifier.theory.root import Claims, Root
 
 SUMS_FOR_A_GENERATOR = 8  # about as costly
+DOUBLED_SHARE = 0.15  # of all the generators' entries: the first blocks have few, and their roundings grow the most
 
 
 def steps_for(root: Root, graph: Graph) -> Iterator[Part]:
@@ -30,4 +31,9 @@ def steps_for(root: Root, graph: Graph) -> Iterator[Part]:
             variables = start + np.argsort(order[start : start + block.size], kind="stable")
             screened.append(Claims(variables, np.ones((block.size, 2), bool)))
             screened += [part for part in claims if part.slopes and 0 <= part.variables[0] - start < block.size]
-    return root_steps([*screened], pack(root.network.variables))
+    return root_steps([*screened], pack(root.network.variables), last_doubled(root.network.variables, graph))
+
+
+def last_doubled(generators: np.ndarray, graph: Graph) -> int:
+    entries = (np.sort(generators).searchsorted(graph.starts[:-1]) * np.diff(graph.starts)).cumsum()
+    return int((entries <= DOUBLED_SHARE * entries[-1]).sum()) - 1

@@ -34,14 +34,16 @@ BY_BOX = refute(0, {0: 1})  # reads only the output's box
 STABLE = instance([([[1], [1]], [2, 2]), ([[1, -1]], [0])], y(">=", "0.001"))
 # The same of relu(x), which is variable 1. Its gap cancels only if it has a generator.
 SHARED_GAP = instance([([[1]], [0]), ([[1], [1]], [2, 2]), ([[1, -1]], [0])], y(">=", "0.001"))
+# 10^6 times the first, with a weight that a short generator cannot hold.
+AMPLIFIED = instance([([[0.7], [0.7]], [2, 2]), ([[1e6, -1e6]], [0])], y(">=", "0.001"))
 
 
 def swept(nodes, generators, **parts):
     return batch(nodes, intervals=True, generators=pack(generators), stay=pack(range(len(nodes))), **parts)
 
 
-def at_root(generators):
-    return [swept([0], generators), BY_BOX]
+def at_root(generators, **parts):
+    return [swept([0], generators, **parts), BY_BOX]
 
 
 def at_halves(generators):
@@ -59,6 +61,8 @@ NARROWED = {
     "blocks in any order": (SHARED_GAP, at_root([1, 0])),
     "two nodes": (SHARED_GAP, at_halves([[0, 0], [1, 1]])),
     "after a fold": (SHARED_GAP, [fold(0, [0, 1, 2, 3, 4]), *at_root([0, 1])]),
+    "doubled blocks": (AMPLIFIED, at_root([0], doubled=2)),
+    "more than there are": (AMPLIFIED, at_root([0], doubled=99)),
 }
 
 LOOSE = "refute", "not contradictory"
@@ -66,6 +70,9 @@ NOT_NARROWED = {
     "no generators": (STABLE, at_root([]), 0, *LOOSE),
     "no intervals": (STABLE, [batch([0], generators=pack([0]), stay=pack([0])), BY_BOX], 0, *LOOSE),
     "no further than the chords": (instance(TWINS, y(">=", "0.499")), at_root([0, 1, 2]), 0, *LOOSE),
+    "roundings that a later block amplifies": (AMPLIFIED, at_root([0]), 0, *LOOSE),
+    "too few doubled blocks": (AMPLIFIED, at_root([0], doubled=1), 0, *LOOSE),
+    "doubled, but no further than the chords": (instance(TWINS, y(">=", "0.499")), at_root([0], doubled=9), 0, *LOOSE),
     "a gap without one": (SHARED_GAP, at_root([0]), 0, *LOOSE),
     "one of twins, which says nothing of the other": (SHARED_GAP, at_root([2]), 0, *LOOSE),
     "an unknown variable": (STABLE, at_root([4]), 0, "forms", "does not exist"),
@@ -73,6 +80,8 @@ NOT_NARROWED = {
     "a dropped one": (SHARED_GAP, [fold(0, [0, 4]), *at_root([0, 1])], 0, "forms", "folded away"),
     "too few for the nodes": (STABLE, at_halves([0, 0, 0]), 1, "forms", "for each node"),
     "two blocks in one generator": (SHARED_GAP, at_halves([[0, 1], [1, 0]]), 1, "forms", "all of one block"),
+    "a negative count of doubled blocks": (STABLE, at_root([0], doubled=-1), None, "format", "doubled"),
+    "a flag in its place": (STABLE, at_root([0], doubled=True), None, "format", "doubled"),
     "not an array": (STABLE, [batch([0], intervals=True, generators="AAAA")], 0, "format", "malformed"),
 }
 
@@ -109,8 +118,7 @@ SCREENS = {
 }
 
 
-@pytest.mark.parametrize(("variable", "generators", "advice", "walks"), **table(SCREENS))
-def test_forms_spare_only_the_default_sums_of_stable_relus(variable, generators, advice, walks, monkeypatch):
+def counted_walks(monkeypatch):
     made, original = [], packed.Summer.map
 
     def counted(self, before, step, node, *others):
@@ -118,9 +126,26 @@ def test_forms_spare_only_the_default_sums_of_stable_relus(variable, generators,
         return original(self, before, step, node, *others)
 
     monkeypatch.setattr(packed.Summer, "map", counted)
+    return made
+
+
+@pytest.mark.parametrize(("variable", "generators", "advice", "walks"), **table(SCREENS))
+def test_forms_spare_the_default_sums_of_stable_relus(variable, generators, advice, walks, monkeypatch):
+    made = counted_walks(monkeypatch)
     replay = replayed(SCREENED, [swept([0], generators, tighten=[bounds([variable], [1, 1], **advice)])])
     assert len(made) == walks
     assert [end[variable] for end in box_of(replay, 0)] == pytest.approx([0.25, 1.25], abs=1e-4)
+
+
+@pytest.mark.parametrize(("doubled", "walks"), [(0, 1), (2, 0)])
+def test_an_unstable_relu_is_spared_its_sums_only_if_its_form_is_nearly_exact(doubled, walks, monkeypatch):
+    """Variable 3 is x, as the difference of two large numbers."""
+    made = counted_walks(monkeypatch)
+    graph = chain(([[2**16 + 1], [2**16]], [0, 0]), ([[1, -1]], [0], A.RELU), ([[1]], [0]))
+    step = swept([0], [0], doubled=doubled, tighten=[bounds([3], [1, 1])])
+    low, high = box_of(replayed(problem(graph, [(-1, 1)], ">=", 0), [step]), 0)
+    assert len(made) == walks
+    assert -1.02 < low[3] <= -1 and 1 <= high[3] < 1.02  # a sum is charged 2^-23 of the mass, 2^17
 
 
 class Trial:
@@ -185,13 +210,15 @@ class Trial:
 )
 def test_no_generators_lose_a_true_value(activations, weights, scale, seed, folded, precise):
     trial = Trial(activations, weights, scale, seed, folded)
-    trial.assert_holds(trial.narrowed(trial.any_generators(), trial.all_generators(), precise=precise))
+    passes = trial.any_generators(), trial.all_generators()
+    trial.assert_holds(trial.narrowed(*passes, precise=precise, doubled=seed % 6))
 
 
 @pytest.mark.parametrize("activation", sorted(set(HIDDEN)))
 def test_each_activation_passes_a_form_on(activation):
     trial = Trial([A.IDENTITY, activation, A.RELU], "plain", 1, seed=0)
-    trial.assert_holds(trial.narrowed(trial.all_generators()))
+    for doubled in 0, 3:
+        trial.assert_holds(trial.narrowed(trial.all_generators(), doubled=doubled))
 
 
 def test_a_generator_that_a_steep_neighbour_rounds_to_zero_is_paid_for():
