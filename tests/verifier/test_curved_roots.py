@@ -68,6 +68,28 @@ def test_sums_past_the_budget_for_advice_take_the_default_slopes(monkeypatch):
     assert claims and not any(part.slopes for part in claims)
 
 
+def test_sums_that_bypass_products_give_the_same_boxes(device, monkeypatch):
+    """Block 3 adds up block 2's six products in pairs, in no order."""
+    rng, box = np.random.default_rng(0), device.array(np.full((1, INPUTS), RADIUS))
+    maps = [
+        (Dense(INPUTS, 5), (5, INPUTS), A.IDENTITY),
+        (Sparse(5, 12, rng.integers(5, size=12), rng.permutation(12)), 12, A.PRODUCT),
+        (Sparse(12, 3, rng.permutation(6), np.arange(6) % 3), 6, A.IDENTITY),
+        (Dense(3, 4), (4, 3), A.SIN),
+        (Dense(4, 1), (1, 4), A.IDENTITY),
+    ]
+    blocks = [
+        Block("", m.outputs, (Term(k, m, rng.normal(size=shape)),), rng.normal(size=m.outputs) / 8, kind)
+        for k, (m, shape, kind) in enumerate(maps)
+    ]
+    floats = FloatGraph(Graph((Block("", INPUTS, (), np.zeros(INPUTS), A.IDENTITY), *blocks)), device)
+    assert [k for k in range(1, 6) if linearised.adds_products(floats, k)] == [3]
+    bypassing = backward.bounded(floats, -box, box, 0, Workers())
+    monkeypatch.setattr(linearised, "adds_products", lambda *_: False)
+    passing = backward.bounded(floats, -box, box, 0, Workers())
+    assert np.allclose(bypassing.low, passing.low, atol=1e-5) and np.allclose(bypassing.high, passing.high, atol=1e-5)
+
+
 def test_what_a_fan_of_relus_reads_can_be_split():
     def graph(sources):
         copies = Term(1, Sparse(2, 4, np.array(sources), np.arange(len(sources)) % 4), np.ones(len(sources)))

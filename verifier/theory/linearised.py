@@ -4,15 +4,17 @@ A variable's two bounds then come from one backward walk, which needs no advice 
 """
 
 from collections.abc import Callable
+from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from checker.arithmetic.arrays import host
 from checker.maps.linear import Scale, Sparse
-from checker.statement.graph import Activation, Array
+from checker.statement.graph import Activation, Array, Linear
 from checker.workers import Workers, slices
 from verifier.clock import GiveUp
-from verifier.theory.curves import LINEAR, halves
+from verifier.theory.curves import LINEAR, halves, padded
 from verifier.theory.envelope import Band, band
 from verifier.theory.floats import FloatBlock, FloatGraph, places
 from verifier.theory.root import ROUGHNESS, Claims
@@ -34,7 +36,8 @@ class Linearised:
         self.lows, self.highs = [low], [high]
         self.values = {0: Zonotope(low, {}, low, high)}  # only the boxes, of the activated values
         self.bands: dict[int, Band] = {}
-        self.slacks: dict[int, Array] = {}  # of the rows, in float32
+        self.rows = [*floats.blocks]  # as the walks take them
+        self.slacks: dict[int, Array] = {}  # of those rows: in float32, or where they bypass products
         self.curved = any(not block.relu and block.activation is not Activation.IDENTITY for block in floats.blocks)
         self.copied = {k for block in floats.blocks if self.curved and copies(block) for k, _, _ in block.terms}
 
@@ -47,6 +50,8 @@ class Linearised:
         z = image(block, self.values, self.workers)
         if block.rounding:
             self.slacks[k] = slack(block, self.values)[0]
+        elif adds_products(self.floats, k):
+            self.rows[k], self.slacks[k] = self.bypassed(k)
         ends = xp.stack([z.low[0], -z.high[0]], 1)
         if known is not None:
             ends = xp.fmax(ends, xp.stack([known[0], -known[1]], 1))
@@ -56,6 +61,23 @@ class Linearised:
         matters &= any(source for source, _, _ in block.terms)
         doubtful = np.flatnonzero(host((ends < 0).all(1) if block.relu else ends.sum(1) < 0) & matters)
         return ends, self.device.array(doubtful[np.argsort(self.places[self.starts[k] + doubtful], kind="stable")])
+
+    def bypassed(self, k: int) -> tuple[FloatBlock, Array]:
+        """Sums of products as rows over the operands, and their slack. A matrix product has few sums for its terms."""
+        (products, block), lines = self.floats.blocks[k - 1 : k + 1], self.bands[k - 1]
+        ((_, linear, weights),) = block.terms
+        adding = cast(Sparse, linear)
+        entry = np.zeros(adding.inputs, int)
+        entry[adding.sources] = np.arange(len(adding.sources))
+        entry = np.tile(halves(entry)[0], 2)  # of the sums' map, for each operand
+        slopes, terms = lines.slope[0] * weights[entry], list[tuple[int, Linear, Array]]()
+        for source, linear, factors in products.terms:
+            copy = cast(Sparse, linear)
+            through = Sparse(copy.inputs, adding.outputs, copy.sources, adding.targets[entry[copy.targets]])
+            terms.append((source, through, factors * slopes[copy.targets]))
+        middle = lines.middle + padded(self.device.xp, self.device.xp.add(*halves(lines.slope * products.bias)))
+        bias = block.bias + adding.apply(weights, middle)[0]
+        return replace(block, terms=terms, bias=bias), adding.apply(abs(weights), lines.radius)[0]
 
     def add(self, k: int, ends: Array) -> None:
         low, high = ends[None, :, 0], -ends[None, :, 1]
@@ -109,9 +131,9 @@ class Linearised:
         centre, radius, pending = self.device.zeros(len(columns)), self.device.zeros(len(columns)), dict[int, Array]()
 
         def pass_on(k: int, y: Array) -> None:
-            block = self.floats.blocks[k]
+            block = self.rows[k]
             centre[...] += y @ block.bias
-            if block.rounding:
+            if k in self.slacks:
                 radius[...] += abs(y) @ self.slacks[k]
             for source, linear, weights in block.terms:
                 part = linear.transpose(weights, y)
@@ -149,6 +171,16 @@ class Linearised:
 def with_room(ends: Array, passed: int) -> Array:
     """Widened by what the checker's sums lose, after so many variables."""
     return ends + ROUGHNESS * passed * ends.sum(1, keepdims=True)
+
+
+def adds_products(floats: FloatGraph, k: int) -> bool:
+    """Whether block k alone reads the products of the block before it, each of them once, and reads nothing else."""
+    products, block = floats.blocks[k - 1 : k + 1]
+    if products.activation is not Activation.PRODUCT or products.rounding or floats.last_reader.get(k - 1) != k:
+        return False
+    (source, linear, _), *others = block.terms
+    alone = source == k - 1 and not others and isinstance(linear, Sparse) and copies(products)
+    return alone and np.array_equal(np.sort(cast(Sparse, linear).sources), np.arange(linear.inputs // 2))
 
 
 def copies(block: FloatBlock) -> bool:
