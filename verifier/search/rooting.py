@@ -12,7 +12,7 @@ from verifier.proof import record
 from verifier.search.assistance import ON_NEURONS, in_attempt
 from verifier.search.run import Run
 from verifier.search.shaving import Shaver
-from verifier.search.strategy import Rooting, Strategy, free_inputs, other_activations
+from verifier.search.strategy import FEW_INPUTS, Rooting, Strategy, free_inputs, other_activations
 from verifier.search.tree import Tree
 from verifier.theory import root, unfolded
 from verifier.theory.floats import FloatGraph
@@ -29,6 +29,7 @@ class Lessons:
     def __init__(self, variables: int) -> None:
         self.groups: list[np.ndarray] | None = None  # of inputs, for tiles
         self.effort = np.full((variables, 2), np.nan, np.float32)  # that each end deserves
+        self.root: Root | None = None  # with few inputs, the attempts share one
         self.gap = math.inf  # of the last attempt's first round
 
     def worth(self, tree: Tree) -> float:
@@ -61,6 +62,11 @@ def bound_root(run: Run, strategy: Strategy, floats: FloatGraph, box: np.ndarray
     free = free_inputs(problem)
     inputs = Network(device, free, len(free), groups=lessons.groups)
     chosen = shavers(run, strategy, lessons)
+    if len(free) <= FEW_INPUTS and not strategy.root_steps and not chosen:
+        # A sum with slopes costs the checker two walks through the graph here, and far less at a node after the fold.
+        if lessons.root is None or lessons.root.network.device is not device:
+            lessons.root = Folder(floats, inputs, None, None, workers).fold(low, high)
+        return lessons.root
     shaver = partial(in_turn, chosen) if chosen else None
     return Folder(floats, inputs, strategy.root_steps, shaver, workers).fold(low, high)
 

@@ -31,7 +31,7 @@ HOPELESS = 0.6  # roots: a tree has about 30 times the nodes that are forecast f
 SAMPLED_CASES = 32
 SMALL_SPARSE = 400  # variables, up to which dense rows cost little
 THIN = 8  # weights for each variable
-HUGE = 50_000  # variables, from which no root of a curved network can afford Adam
+HUGE = 50_000  # variables, from which no curved root can afford Adam, and a fold is worth trying to avoid
 COSTLY_FORMS = 1 << 25  # entries of all the generators of a forward pass
 COSTLY_ZONOTOPE = 1 << 23  # entries of its generators, from which intervals are worth a try first
 
@@ -160,6 +160,8 @@ def plan(problem: Problem, options: Options) -> Iterator[Strategy]:
             isinstance(term.linear, Dense) or block.size <= FEW_INPUTS for block in graph.blocks for term in block.terms
         )
         small = dense and graph.starts[-1] <= SMALL_DENSE
+        if graph.starts[-1] > HUGE:  # if the root alone will do, the checker is spared the fold
+            yield Strategy(Rooting.FOLD, patience=0)
         yield Strategy(Rooting.AT_EACH_NODE if small else Rooting.FOLD, retighten=True, first_steps=10, steps=5)
         if small:
             return

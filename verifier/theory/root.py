@@ -76,9 +76,9 @@ def adrift(z: Zonotope, radius: Array) -> bool:
 
 class Folder:
     def __init__(
-        self, floats: FloatGraph, inputs: Network, steps: int, shaver: Shaver | None, workers: Workers
+        self, floats: FloatGraph, inputs: Network, steps: int | None, shaver: Shaver | None, workers: Workers
     ) -> None:
-        """`inputs` is a network without layers. The graph's other inputs have to be fixed."""
+        """`inputs` is a network without layers; the graph's other inputs have to be fixed. No `steps`, no slopes."""
         self.floats, self.network, self.steps, self.workers = floats, inputs, steps, workers
         self.device, self.places, self.shaver = floats.device, places(floats.graph), shaver
         self.claims: list[Claims | list[Part]] = []
@@ -169,7 +169,7 @@ class Folder:
         unsettled = (xp.maximum(ends - noise, old) < 0).all(1)
         rows = self.rows(z, columns[unsettled], None if slack is None else slack[unsettled])
         sloped, slopes = old > xp.inf, None
-        if self.network.layers and len(rows.bias):
+        if self.network.layers and len(rows.bias) and self.steps is not None:
             values, slopes = self.optimised(rows, noise[unsettled])
             sloped[unsettled] = values > ends[unsettled]
             ends[unsettled] = xp.maximum(values, ends[unsettled])
