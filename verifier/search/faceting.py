@@ -29,6 +29,7 @@ from verifier.theory.root import Root
 from verifier.theory.separation import Separation
 
 MOST_GOALS = 256
+FEW_RELUS = 200  # below which the root's optimised slopes cost less than facets, and so are tried first
 ASCENT = 10  # steps of Adam, to find the hard goals
 COSTLIEST = 8  # chords
 COVER = 0.97  # the share of the chords' cost whose ReLUs get facets
@@ -37,7 +38,7 @@ KEPT_BITS = np.uint32(0xFFFFF000)  # of a weight: the others would only fill the
 HARD = 2  # from which a family costs less than the splits that it saves
 FIRST_HARD = 3  # likewise for the first, which brings the checker's fold with it
 HOPELESS = 5  # from which, even with facets, a tree costs more than the next root
-LEAST_GAIN = 0.5
+LEAST_GAIN = 0.4  # as a share of the gap
 TO_SPARE = 0.1  # for a bound to stay above 0 once its facets are rounded
 ROUNDS, PATIENCE, STALLED = 48, 8, 0.02  # of a separation: it ends early once so many rounds have gained so little
 
@@ -65,6 +66,8 @@ def with_facets(run: Run, root: Root, goals: Goals, top: Goal, strategy: Strateg
     """The hardest goal is tried first, and says whether the others are worth it."""
     device, low, high = root.network.device, host(root.low), host(root.high)
     network = root.network if device.xp is np else root.network.to(Device())
+    if not strategy.root_steps and network.size - network.inputs < FEW_RELUS:
+        return Faceted(root.network, [])
     room = affordable(network, run.subject.allowance)
     targets = hard_goals(network, low, high, goals, top)[:room] if room else []
     if not targets or targets[0].gap < FIRST_HARD:
@@ -72,7 +75,7 @@ def with_facets(run: Run, root: Root, goals: Goals, top: Goal, strategy: Strateg
     generators = Generators(network, low, high, run.workers)
     hardest, gap = separated(generators, targets[0])
     hopeless = gap > HOPELESS and not strategy.shave_splits and strategy.patience < math.inf
-    if hopeless or targets[0].gap - gap < LEAST_GAIN:
+    if hopeless or gap > (1 - LEAST_GAIN) * targets[0].gap:
         return Faceted(root.network, [], hopeless)
     raiser = Raiser(network.tiled(), low, high)
 
